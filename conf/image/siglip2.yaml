@@ -1,0 +1,2 @@
+family: siglip
+weights: google/siglip2-base-patch16-224

@@ -1,0 +1,19 @@
+# @package _global_
+defaults:
+  - /text: cdssm
+  - _self_
+
+model: cdssm
+kind: text
+
+text:
+  width: 512
+  dim: ${.width}
+  lexical: true
+
+train:
+  gamma: 14.0
+
+recipes:
+  paper:
+    train: {negatives: 4, reverse: 0.0}

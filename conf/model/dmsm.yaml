@@ -1,0 +1,22 @@
+# @package _global_
+# DMSM (Fang et al., 2015): photos and their captions.
+defaults:
+  - /text: cdssm
+  - /image: resnet50
+  - _self_
+
+model: dmsm
+kind: photos
+
+head:
+  hidden: [512]
+  tanh: false
+  dropout: 0.3
+
+train:
+  together: 4
+
+recipes:
+  paper:
+    head: {hidden: [300, 300], tanh: true, dropout: 0.0}
+    train: {negatives: 50, reverse: 1.0}  # the caption, given the image

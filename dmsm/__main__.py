@@ -1,0 +1,3 @@
+from dmsm.cli import main
+
+main()

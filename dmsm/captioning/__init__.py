@@ -1,0 +1,1 @@
+"""Candidate captions, and the reranker that picks one."""

@@ -1,0 +1,44 @@
+"""A bank of captions, as a source of candidates and of consensus."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from dmsm.captioning.candidates import Candidate
+from dmsm.errors import DmsmError
+from dmsm.index.store import Store
+from dmsm.metrics.tokens import tokenize
+from dmsm.runtime.model import Model
+
+MAX_CAPTIONS = 1_000_000
+NEIGHBOURS = 30
+FIT = 0.6  # of the best similarity among the photo's own candidates, which a borrowed one needs
+
+
+class Bank:
+    def __init__(self, captions: Sequence[str], model: Model) -> None:
+        if len(captions) > MAX_CAPTIONS:
+            raise DmsmError(f"The bank has over {MAX_CAPTIONS:,} captions. Take a sample of them.")
+        self.captions, self._model = captions, model
+        self._counts = Counter(word for text in captions for word in set(tokenize(text)))
+
+    @cached_property
+    def vectors(self) -> np.ndarray:
+        return Store(self._model.text_encoder()).texts(self.captions)
+
+    def rarity(self, word: str) -> float:
+        return math.log((len(self.captions) + 1) / (self._counts[word] + 0.5))
+
+    def __call__(self, photo: np.ndarray, to_beat: float) -> list[Candidate]:
+        """The captions nearest to a photo's vector, without those that do not fit it."""
+        cosines = self.vectors @ photo
+        least = max(FIT * to_beat, self._model.floor or 0)
+        near = np.argpartition(-cosines, min(NEIGHBOURS, len(cosines)) - 1)[:NEIGHBOURS]
+        return [
+            Candidate(self.captions[at], "bank", similarity=float(cosines[at]))
+            for at in near[np.argsort(-cosines[near], kind="stable")]
+            if cosines[at] >= least
+        ]

@@ -1,0 +1,1 @@
+"""Running the metrics over users' files and models."""

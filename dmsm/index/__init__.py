@@ -1,0 +1,1 @@
+"""Stored vectors, and the searchable collections built on them."""

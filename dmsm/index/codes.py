@@ -1,0 +1,63 @@
+"""A FAISS index of about a hundred bytes a vector, which shortlists for exact rescoring.
+
+It is scanned whole. Text queries lie far from every photo, where clustered indexes miss.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import faiss
+import numpy as np
+
+from dmsm.files import replacing
+
+FORMAT = 1
+DIMENSIONS = 384  # the principal components kept; each pair of them gets four bits
+TRAINING_VECTORS = 20_000
+
+
+@dataclass
+class Codes:
+    mean: np.ndarray
+    basis: np.ndarray
+    index: Any
+    ids: np.ndarray  # of each vector in `index`
+    fitted_to: int  # the size of the collection that the quantiser was fitted for
+
+    @classmethod
+    def fit(cls, sample: np.ndarray, size: int) -> "Codes":
+        mean = sample.mean(0)
+        centred = sample - mean  # a query scores the mean alike for every vector
+        kept = min(DIMENSIONS, sample.shape[1] // 4 * 4)
+        components = np.linalg.eigh(centred.T @ centred)[1][:, -kept:]
+        # A random rotation spreads the variance evenly over the quantiser's pairs.
+        rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((kept, kept)))[0]
+        basis = (components @ rotation).astype(np.float32)
+        index = faiss.IndexPQFastScan(kept, kept // 2, 4, faiss.METRIC_INNER_PRODUCT)
+        index.train(centred @ basis)
+        return cls(mean, basis, index, np.empty(0, np.int64), size)
+
+    def add(self, parts: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
+        """Append (ids, vectors), part by part."""
+        ids = [self.ids]
+        for part, vectors in parts:
+            self.index.add((vectors - self.mean) @ self.basis)
+            ids.append(part)
+        self.ids = np.concatenate(ids)
+
+    def shortlist(self, query: np.ndarray, count: int) -> np.ndarray:
+        _, places = self.index.search((query @ self.basis)[None], min(count, len(self.ids)))
+        return self.ids[places[places >= 0]]
+
+    def save(self, path: Path) -> None:
+        arrays = vars(self) | {"index": faiss.serialize_index(self.index), "format": FORMAT}
+        with replacing(path) as draft:
+            np.savez(draft, **arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> "Codes":
+        with np.load(path) as file:
+            index = faiss.deserialize_index(file["index"])
+            return cls(file["mean"], file["basis"], index, file["ids"], int(file["fitted_to"]))

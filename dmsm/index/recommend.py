@@ -1,0 +1,54 @@
+"""Recommending items with a multi-view model."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from dmsm.data.interactions import Interactions
+from dmsm.errors import DmsmError, suggest
+from dmsm.index.collection import Hit
+from dmsm.runtime.model import ModelLike, load
+from dmsm.runtime.runs import Run
+from dmsm.runtime.views import ViewScorer, read_catalog, scorer_for
+
+
+@lru_cache(maxsize=2)
+def _opened(run: Run, digest: str) -> tuple[Interactions, ViewScorer]:
+    catalog = read_catalog(run)
+    return catalog, scorer_for(run, catalog, catalog)
+
+
+def _place(name: str, names: list[str], noun: str) -> int:
+    if name not in names:
+        raise DmsmError(f"The model knows no {noun} {name!r}. {suggest(name, names[:5000])}")
+    return names.index(name)
+
+
+def recommend(
+    model: ModelLike,
+    user: str | None = None,
+    liked: Sequence[str] = (),
+    domain: str | None = None,
+    k: int = 10,
+) -> list[Hit]:
+    """The best items for a known user, or for one who liked some. Their own are left out."""
+    model = load(model)
+    model.require("views")
+    if user is None and not liked:
+        raise DmsmError("Give a known user with --user, or some items with --liked.")
+    if k < 1:
+        raise DmsmError(f"k is {k}; ask for at least 1 result.")
+    assert model.run
+    catalog, scorer = _opened(model.run, model.run.digest)
+    history = (
+        [] if user is None else list(catalog.histories[_place(str(user), catalog.users, "user")])
+    )
+    history += [_place(str(item), catalog.items, "item") for item in liked]
+    allowed = np.ones(len(catalog.items), bool)
+    if domain:
+        allowed = catalog.domain_of == _place(domain.lower(), catalog.domains, "domain")
+    allowed[history] = False
+    scores, places = scorer([np.array(history)])[0], np.flatnonzero(allowed)
+    top = places[np.argsort(-scores[places], kind="stable")[:k]]
+    return [Hit(catalog.items[at], float(scores[at]), catalog.titles[at]) for at in top]

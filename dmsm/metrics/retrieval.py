@@ -1,0 +1,84 @@
+"""Ranking metrics. A tie never counts in a model's favour: the worse answer goes first."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dmsm.runtime.streams import batched
+
+Scorer = Callable[[np.ndarray], np.ndarray]
+"""Query numbers -> their scores for every document, (queries, documents)."""
+
+TIE = 1e-6  # the same product can differ by this much in another place of a matrix
+_CELLS = 2**24  # scores held at a time
+
+
+def cosines(queries: np.ndarray, documents: np.ndarray) -> Scorer:
+    return lambda rows: queries[rows] @ documents.T
+
+
+class Ranking:
+    """Where each relevant (query, document) of `pairs` stands among `size` documents."""
+
+    def __init__(
+        self, scorer: Scorer, pairs: np.ndarray, size: int, grades: np.ndarray | None = None
+    ) -> None:
+        pairs, first = np.unique(pairs, axis=0, return_index=True)
+        self.grades = np.ones(len(pairs)) if grades is None else grades[first].astype(float)
+        asked, self.starts = np.unique(pairs[:, 0], return_index=True)
+        bounds = np.append(self.starts, len(pairs))
+        self.ranks, self.ideal = np.empty(len(pairs)), np.empty(len(pairs))
+        for batch in batched(range(len(asked)), max(1, _CELLS // size)):
+            for at, scores in zip(batch, scorer(asked[batch]), strict=True):
+                span = slice(bounds[at], bounds[at + 1])
+                self.ranks[span] = _ranks(scores, pairs[span, 1], self.grades[span])
+                self.ideal[span] = 1 + np.argsort(np.argsort(-self.grades[span]))
+        self.best = np.minimum.reduceat(self.ranks, self.starts)
+
+    def mrr(self) -> float:
+        return float(np.mean(1 / self.best))
+
+    def hits(self, k: int) -> float:
+        """The share of queries with any right answer in the top `k`: image retrieval's recall."""
+        return float(np.mean(self.best <= k))
+
+    def recall(self, k: int) -> float:
+        sizes = np.diff(self.starts, append=len(self.ranks))
+        return float(np.mean(np.add.reduceat(1.0 * (self.ranks <= k), self.starts) / sizes))
+
+    def ndcg(self, k: int) -> float:
+        """With the grade as the gain, as trec_eval has it."""
+        found, ideal = (
+            np.add.reduceat(self.grades * (ranks <= k) / np.log2(ranks + 1), self.starts)
+            for ranks in (self.ranks, self.ideal)
+        )
+        return float(np.mean(found / ideal))
+
+
+def _ranks(scores: np.ndarray, relevant: np.ndarray, grades: np.ndarray) -> np.ndarray:
+    own = scores[relevant]
+    if len(relevant) == 1:
+        return np.array([len(scores) - np.count_nonzero(scores < own[0] - TIE)])  # NaN is last
+    others = np.delete(scores, relevant)
+    ahead = [len(others) - np.count_nonzero(others < score - TIE) for score in own]
+    return np.add(ahead, 1) + np.argsort(np.lexsort((grades, -own)))
+
+
+def photo_metrics(ranking: Ranking) -> dict[str, float]:
+    return {f"recall@{k}": ranking.hits(k) for k in (1, 5, 10)} | {"mrr": ranking.mrr()}
+
+
+def text_metrics(ranking: Ranking) -> dict[str, float]:
+    ndcg = {f"ndcg@{k}": ranking.ndcg(k) for k in (1, 3, 10)}
+    return ndcg | {"mrr": ranking.mrr(), "recall@10": ranking.recall(10)}
+
+
+def both_directions(
+    texts: np.ndarray, photos: np.ndarray, owner: np.ndarray
+) -> dict[str, dict[str, float]]:
+    """Caption `i` is of photo `owner[i]`, and only of that one."""
+    pairs = np.stack([np.arange(len(texts)), owner], 1)
+    return {
+        "text_to_image": photo_metrics(Ranking(cosines(texts, photos), pairs, len(photos))),
+        "image_to_text": photo_metrics(Ranking(cosines(photos, texts), pairs[:, ::-1], len(texts))),
+    }

@@ -1,0 +1,1 @@
+"""Inference: the torch towers, exported once and run without torch."""

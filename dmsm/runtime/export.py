@@ -1,0 +1,87 @@
+"""Exporting a network to ONNX, and checking the result on this processor.
+
+`Network` runs this module as a process of its own: `export KIND CHECKPOINT TARGET`.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+
+from dmsm.errors import DmsmError, one_line_errors
+from dmsm.files import remove, write_json
+from dmsm.runtime.checkpoints import Checkpoint
+from dmsm.runtime.graphs import Graph, Inputs, build
+from dmsm.runtime.network import GRAPH, float_only, open_session, run_session
+from dmsm.runtime.quantize import quantize
+from dmsm.runtime.smoothing import smooth
+from dmsm.runtime.streams import cores
+
+FLOAT_COSINE = 0.9999
+TIMINGS = 3  # the best counts, since other programs may take the processor for a moment
+
+
+def _trace(graph: Graph, path: Path) -> None:
+    torch.onnx.export(
+        graph.module,
+        tuple(map(torch.tensor, graph.example)),
+        path,
+        dynamo=False,  # several times sooner, which a user's first command feels
+        opset_version=20,
+        input_names=[f"in{at}" for at in range(len(graph.free))],
+        dynamic_axes={
+            f"in{at}": {axis: f"in{at}_{axis}" for axis in axes}
+            for at, axes in enumerate(graph.free)
+        },
+    )
+
+
+def _measure(path: Path, inputs: Inputs, expected: np.ndarray) -> dict[str, float]:
+    session, seconds = open_session(path, 1), []
+    for _ in range(TIMINGS):
+        start = time.thread_time()
+        found = run_session(session, inputs)[0]
+        seconds.append(time.thread_time() - start)
+        if sum(seconds) > 1:
+            break
+    cosine = torch.cosine_similarity(torch.tensor(found), torch.tensor(expected), dim=-1)
+    return {"cosine": float(cosine.mean()), "seconds": min(seconds)}
+
+
+def export(graph: Graph, target: Path) -> None:
+    """Write the faster of float32 and int8 that agrees with torch, and a report of the check."""
+    draft = target.with_suffix(".part")  # the caller holds a lock, so a leftover is a kill's
+    remove(draft)
+    plain, small = draft / "float32" / GRAPH, draft / "int8" / GRAPH
+    plain.parent.mkdir(parents=True)
+    try:
+        with torch.no_grad():
+            outputs = graph.module(*map(torch.tensor, graph.check))
+        expected = (outputs[0] if isinstance(outputs, tuple) else outputs).numpy()
+        smooth(graph.module, *map(torch.tensor, graph.example))
+        _trace(graph, plain)
+        graph.module.to("meta")  # frees the weights
+        best, report = plain, {"float32": _measure(plain, graph.check, expected)}
+        if not report["float32"]["cosine"] >= FLOAT_COSINE:
+            raise DmsmError(f"Its export disagrees with torch: {report}.")
+        if graph.int8_cosine and not float_only():
+            quantize(model := onnx.load(plain))
+            small.parent.mkdir()
+            onnx.save(model, small, save_as_external_data=True, location="weights")
+            report["int8"] = int8 = _measure(small, graph.check, expected)
+            faster = int8["seconds"] < report["float32"]["seconds"]
+            if faster and int8["cosine"] >= graph.int8_cosine:
+                best = small
+        write_json(best.with_name("check.json"), {"kept": best.parent.name, **report})
+        best.parent.replace(target)
+    finally:
+        remove(draft)
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(cores())
+    with one_line_errors():
+        export(build(sys.argv[1], Checkpoint(Path(sys.argv[2]))), Path(sys.argv[3]))

@@ -1,0 +1,1 @@
+"""Training: `run.train(config.compose([...]))`, or `python -m dmsm.train`."""

@@ -1,0 +1,88 @@
+"""SigLIP 2 (Tschannen et al., 2025) as a pair of towers, for its fixed-resolution checkpoints."""
+
+import json
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from towers.transformer import MLP, Layer, Shape, VisionTransformer
+from towers.weights import pretrained
+
+
+def _shape(folder: Path, side: str) -> Shape:
+    return Shape.from_config(json.loads((folder / "config.json").read_bytes())[side])
+
+
+class AttentionPool(nn.Module):
+    """A learned probe attends over the patches."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        width = shape.hidden_size
+        self.probe = nn.Parameter(torch.zeros(1, 1, width))
+        self.attention = nn.MultiheadAttention(width, shape.num_attention_heads)
+        self.layernorm, self.mlp = shape.norm(), MLP(shape)
+
+    def forward(self, patches: Tensor) -> Tensor:
+        heads = self.attention.num_heads
+        wq, wk, wv = self.attention.in_proj_weight.chunk(3)
+        bq, _, bv = self.attention.in_proj_bias.chunk(3)  # softmax cancels the keys' bias
+        # With one fixed query, projecting it is far cheaper than projecting every patch.
+        query = F.linear(self.probe, wq, bq).reshape(heads, 1, -1)
+        query = (query @ wk.reshape(heads, -1, wk.shape[1]))[:, 0] * query.shape[-1] ** -0.5
+        pooled = torch.softmax(query @ patches.transpose(1, 2), -1) @ patches  # (batch, heads, w)
+        values = pooled.transpose(0, 1) @ wv.reshape(heads, -1, wv.shape[1]).transpose(1, 2)
+        x = self.attention.out_proj(values.transpose(0, 1).flatten(1) + bv)
+        return x + self.mlp(self.layernorm(x))
+
+
+class SiglipImage(nn.Module):
+    """Bytes (batch, size, size, 3) -> unit vectors."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.size = shape.image_size
+        self.vision = VisionTransformer(shape)
+        self.head = AttentionPool(shape)
+
+    @classmethod
+    def load(cls, folder: Path) -> "SiglipImage":
+        prefixes = VisionTransformer.prefixes("vision.", "vision_model.") | {"": "vision_model."}
+        return pretrained(lambda: cls(_shape(folder, "vision_config")), folder, prefixes)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return F.normalize(self.head(self.vision(pixels)), dim=-1)
+
+
+class SiglipText(nn.Module):
+    """Rows of the word table (batch, length, width) -> unit vectors.
+
+    The table is most of the checkpoint and a text needs a few rows, so the caller looks them
+    up. Texts are lower-cased and padded to full length: the model was trained without a mask.
+    """
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        width = shape.hidden_size
+        self.position_embedding = nn.Embedding(shape.max_position_embeddings, width)
+        self.layers = nn.Sequential(*(Layer(shape) for _ in range(shape.num_hidden_layers)))
+        self.final_layer_norm = shape.norm()
+        self.head = nn.Linear(width, shape.projection_size or width)
+
+    @classmethod
+    def load(cls, folder: Path) -> "SiglipText":
+        prefixes = {
+            "position_embedding": "text_model.embeddings.position_embedding",
+            "layers": "text_model.encoder.layers",
+            "": "text_model.",
+        }
+        return pretrained(lambda: cls(_shape(folder, "text_config")), folder, prefixes)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        x = tokens + self.position_embedding.weight
+        *layers, last = self.layers
+        for layer in layers:
+            x = layer(x)
+        return F.normalize(self.head(self.final_layer_norm(last.last_token(x)[:, 0])), dim=-1)

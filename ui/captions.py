@@ -1,0 +1,99 @@
+"""The Captions tab: a photo's generated and typed captions, ranked, with the reasons."""
+
+from collections.abc import Sequence
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+import dmsm
+
+from .events import PRIVATE, Thumbnails, action, model_choice, note
+
+REASONS = {
+    "similarity": "fits the photo",
+    "likelihood": "likelihood",
+    "length": "length",
+    "consensus": "agrees with the others",
+    "bank_consensus": "agrees with the bank",
+    "borrowed": "source",
+}
+SOURCES = {"user": "yours", "bank": "from the bank", "generator": "generated"}
+
+
+def _ranking(candidates: Sequence[dmsm.Candidate]) -> str:
+    items = []
+    for candidate in candidates:
+        tag = "the generator's first choice" if candidate.greedy else SOURCES[candidate.source]
+        reasons = (
+            [f"cosine {candidate.similarity:.3f}"] if candidate.why else ["cosine with the photo"]
+        )
+        reasons += [
+            f"{REASONS[k]} {part:+.2f}" for k, part in candidate.why.items() if abs(part) >= 0.005
+        ]
+        items.append(
+            f'<li><b class="score">{candidate.score:.3f}</b><div>{escape(candidate.caption)} '
+            f'<span class="tag {"first" * candidate.greedy}">{tag}</span>'
+            f"<small>{' · '.join(reasons)}</small></div></li>"
+        )
+    return f'<ol class="ranking">{"".join(items)}</ol>'
+
+
+def captions_tab(
+    workspace: dmsm.Workspace,
+    thumbnails: Thumbnails,
+    tabs: gr.Tabs,
+    from_search: tuple[gr.Button, gr.State, gr.Dropdown],
+) -> None:
+    with gr.Row():
+        with gr.Column(scale=2):
+            image = gr.Image(
+                label="Photo",
+                type="filepath",
+                image_mode=None,
+                sources=["upload"],
+                buttons=[],
+                height=300,
+                elem_id="photo",
+            )
+            own = gr.Textbox(label="Your own captions", placeholder="One a line", lines=3)
+            model = model_choice(workspace)
+            with gr.Row():
+                generate = gr.Button("Generate and rank", variant="primary")
+                rank = gr.Button("Rank only mine")
+        with gr.Column(scale=3):
+            ranking = gr.HTML(
+                note("Add a photo to see its captions."), elem_id="ranking", min_height=120
+            )
+    original = gr.State(None)  # the page shows a thumbnail; the models see the file itself
+
+    def take(file: str | Path) -> tuple[str, str, str]:
+        if not (shown := thumbnails([Path(file)], 768)[0]):
+            raise dmsm.DmsmError("That file cannot be read as a photo.")
+        return str(file), shown, ""
+
+    def run(file: str | None, typed: str, name: str, generating: bool) -> str:
+        if not file:
+            raise dmsm.DmsmError("Add a photo first.")
+        lines = [line.strip() for line in typed.splitlines() if line.strip()]
+        if generating:
+            return _ranking(workspace.captioner(name)(file, lines))
+        return _ranking(dmsm.rank(file, lines, workspace.model(name)))
+
+    def arrive(photo: str, name: str) -> list[Any]:
+        return [*take(workspace.photo(name, photo)), name, gr.Tabs(selected="captions")]
+
+    taken, wiring = (
+        [original, image, ranking],
+        {"inputs": [original, own, model], "outputs": ranking, **PRIVATE},
+    )
+    generating = action(lambda *values: run(*values, generating=True))
+    image.upload(action(take), image, taken, **PRIVATE)
+    image.clear(lambda: (None, ""), None, [original, ranking], **PRIVATE)
+    generate.click(generating, **wiring)
+    rank.click(action(lambda *values: run(*values, generating=False)), **wiring)
+    button, *chosen = from_search
+    button.click(action(arrive), chosen, [*taken, model, tabs], **PRIVATE).success(
+        generating, **wiring
+    )
