@@ -22,7 +22,7 @@ train:
   batch: 512       # over all processes
   together: 1      # pairs of one photo or user that enter a batch together, sharing its work
   lr: 3.0e-3
-  head_lr: 6.0e-4  # for layers over frozen features
+  head_lr: 1.6e-3  # for layers over frozen features
   weight_decay: 0.05
   clip: null       # the largest gradient norm
   gamma: 14.0      # the scale of cosines in the softmax

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
@@ -30,6 +30,11 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
     if listener := _listener.get():
         listener(message, None)
+
+
+def report_skipped(reasons: Mapping[str, str]) -> None:
+    for name, reason in reasons.items():
+        say(f"Skipped {name}: {reason}.")
 
 
 def track(items: Iterable[T], label: str, total: int) -> Iterator[T]:

@@ -137,7 +137,8 @@ class Decoder(nn.Module):
         cache: each layer's keys, then its values, (groups, cached, head size).
         """
         config, size = self.config, self.config["head_dim"]
-        rates = config["rope_theta"] ** -(torch.arange(0, size, 2, device=tokens.device) / size)
+        theta = (config.get("rope_parameters") or config)["rope_theta"]  # moved in transformers 5
+        rates = theta ** -(torch.arange(0, size, 2, device=tokens.device) / size)
         angles = positions[:, None].float() * rates
         turn = angles.cos().repeat(1, 2), torch.cat([-angles.sin(), angles.sin()], -1)
         share = config["num_attention_heads"] // config["num_key_value_heads"]

@@ -1,4 +1,5 @@
 # @package _global_
+# C-DSSM (Shen et al., 2014): queries and documents through a convolution over words.
 defaults:
   - /text: cdssm
   - _self_
@@ -10,9 +11,12 @@ text:
   width: 512
   dim: ${.width}
   lexical: true
+  word_dropout: 0.0
+  channels: 128
 
 train:
-  gamma: 14.0
+  lr: 1.0e-2
+  gamma: 10.0
 
 recipes:
   paper:

@@ -11,10 +11,14 @@ kind: photos
 head:
   hidden: [512]
   tanh: false
-  dropout: 0.3
+  dropout: 0.5
 
 train:
+  epochs: 16
   together: 4
+  lr: 8.0e-3
+  weight_decay: 0.2
+  gamma: 16.0
 
 recipes:
   paper:

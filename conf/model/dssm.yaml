@@ -1,4 +1,5 @@
 # @package _global_
+# DSSM (Huang et al., 2013): queries and documents as bags of letter trigrams.
 defaults:
   - /text: dssm
   - _self_
@@ -10,9 +11,11 @@ text:
   width: 512
   dim: ${.width}
   lexical: true
+  word_dropout: 0.0
 
 train:
-  gamma: 14.0
+  lr: 1.0e-2
+  gamma: 10.0
 
 recipes:
   paper:

@@ -1,4 +1,5 @@
 # @package _global_
+# R-DSSM (Palangi et al., 2014-16): queries and documents through a recurrent network.
 defaults:
   - /text: rdssm
   - _self_
@@ -10,9 +11,12 @@ text:
   width: 512
   dim: ${.width}
   lexical: true
+  word_dropout: 0.0
+  cells: 64
 
 train:
-  gamma: 14.0
+  lr: 1.0e-2
+  gamma: 10.0
 
 recipes:
   paper:

@@ -13,4 +13,7 @@ recipes:
     train:
       together: 1
       gamma: 10.0
+      epochs: 6
       lr: 2.0e-3
+      head_lr: 6.0e-4
+      weight_decay: 0.05

@@ -13,7 +13,8 @@ from dmsm.captioning.candidates import Candidate, read_candidates
 from dmsm.captioning.captioner import Captioner
 from dmsm.captioning.outputs import Captioned
 from dmsm.data.captions import sidecar_of
-from dmsm.data.folders import photos_at, report_skipped
+from dmsm.data.folders import photos_at
+from dmsm.progress import report_skipped
 from dmsm.errors import DmsmError, UnreadableImage, some
 from dmsm.files import StrPath, cache_dir, fingerprint, write_text
 from dmsm.index.database import connect, select_in

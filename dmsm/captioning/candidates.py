@@ -25,7 +25,7 @@ class Candidate:
 def read_candidates(path: Path, photos: Sequence[str]) -> dict[str, list[Candidate]]:
     """Each photo's candidates: from its own rows of the file, or every line of a plain list."""
     if not has_ids(path):
-        return dict.fromkeys(photos, [Candidate(text) for text in read_sentences(path)])
+        return dict.fromkeys(photos, list(map(Candidate, read_sentences(path))))  # noqa: RUF024
     matcher, found, strays = IdMatcher(photos), dict[str, list[Candidate]](), []
     captions = read_captions(path, candidates=True)
     for name, rows in captions.by_image().items():

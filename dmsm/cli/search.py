@@ -10,9 +10,8 @@ import dmsm
 from dmsm.cli import options
 from dmsm.cli.options import DEFAULT_MODEL, Count, Index, Json, Model, Ray
 from dmsm.cli.output import print_json, print_scored
-from dmsm.data.folders import report_skipped
 from dmsm.files import replacing
-from dmsm.progress import say
+from dmsm.progress import report_skipped, say
 
 Collection = Annotated[Path, Argument(help="A photo folder, or documents for a text model.")]
 

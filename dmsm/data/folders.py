@@ -1,12 +1,12 @@
 """Listing the photos under a folder."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from dmsm.errors import DmsmError
 from dmsm.files import cache_dir
-from dmsm.progress import say
+from dmsm.progress import report_skipped
 
 PHOTO_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp"),
@@ -72,8 +72,3 @@ def list_photos(folder: Path) -> list[str]:
 def photos_at(path: Path) -> tuple[Path, list[str]]:
     """A folder and the ids of its photos, or one photo's folder and its name."""
     return (path.parent, [path.name]) if path.is_file() else (path, list_photos(path))
-
-
-def report_skipped(reasons: Mapping[str, str]) -> None:
-    for name, reason in reasons.items():
-        say(f"Skipped {name}: {reason}.")

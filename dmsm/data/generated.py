@@ -20,7 +20,11 @@ QUALITIES = {
     **{"cheap": "budget", "tiny": "compact", "huge": "oversized", "tough": "heavy duty"},
     **{"posh": "premium", "used": "refurbished"},
 }
-HOBBIES = ("baking", "cycling", "gardening", "astronomy", "chess", "fishing", "pottery", "hiking")
+# A hobby goes by one word among books and another among gear, so matching text is not enough.
+HOBBIES = (
+    *(("baking", "oven"), ("cycling", "pedal"), ("gardens", "spade"), ("stars", "telescope")),
+    *(("chess", "pawn"), ("angling", "rod"), ("pottery", "clay"), ("hikes", "boot")),
+)
 WARES = {"books": ("guide", "handbook", "atlas", "history"), "gear": ("kit", "bag", "set", "stand")}
 
 
@@ -58,15 +62,15 @@ def _text(folder: Path, chance: random.Random) -> None:
 def _views(folder: Path, chance: random.Random) -> None:
     items = [
         (f"{hobby}-{ware}-{colour}", domain, f"{colour} {hobby} {ware}", hobby)
-        for domain, wares in WARES.items()
-        for hobby in HOBBIES
+        for (domain, wares), hobbies in zip(WARES.items(), zip(*HOBBIES, strict=True), strict=True)
+        for hobby in hobbies
         for ware in wares
         for colour in COLOURS[:3]
     ]
     rows = []
     for user in range(300):
         liked = chance.choice(HOBBIES)
-        weights = [30 if hobby == liked else 1 for *_, hobby in items]
+        weights = [30 if hobby in liked else 1 for *_, hobby in items]
         rows += [(user, item[0], at) for at, item in enumerate(chance.choices(items, weights, k=8))]
     write_csv(folder / "items.csv", ("item", "domain", "title", "category"), items)
     write_csv(folder / "interactions.csv", ("user", "item", "time"), rows)

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from dmsm.data.captions import read_captions
-from dmsm.data.folders import list_photos, report_skipped
+from dmsm.data.folders import list_photos
+from dmsm.progress import report_skipped
 from dmsm.data.ids import IdMatcher
 from dmsm.errors import DmsmError, some
 from dmsm.progress import say

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dmsm.data.captions import Captions, read_captions
-from dmsm.data.folders import list_photos, report_skipped
+from dmsm.data.folders import list_photos
+from dmsm.progress import report_skipped
 from dmsm.data.ids import IdMatcher
 from dmsm.data.tables import write_csv
 from dmsm.errors import DmsmError, some

@@ -22,7 +22,8 @@ def hybrid_ranking(dense: Scorer, keywords: Keywords, weight: float, pairs: Text
 
 
 def bm25_metrics(pairs: TextPairs) -> dict[str, float]:
-    keywords = Keywords.build(pairs.documents)
+    """BM25 as its library comes, and as others report it."""
+    keywords = Keywords.build(pairs.documents, k1=1.5)
     return text_metrics(hybrid_ranking(lambda _: np.zeros(1, np.float32), keywords, 1, pairs))
 
 

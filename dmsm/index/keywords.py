@@ -10,6 +10,7 @@ from bm25s.stopwords import STOPWORDS_EN
 
 from towers.hashing import split_words
 
+K1 = 0.7  # how much a repeated word counts; chosen on val, where the usual 1.5 does worse
 _STOP = frozenset(STOPWORDS_EN)
 
 
@@ -23,8 +24,8 @@ class Keywords:
         self._index = index
 
     @classmethod
-    def build(cls, documents: Sequence[str]) -> "Keywords":
-        index = bm25s.BM25()
+    def build(cls, documents: Sequence[str], k1: float = K1) -> "Keywords":
+        index = bm25s.BM25(k1=k1)
         index.index([words or [""] for words in terms(documents)], show_progress=False)
         return cls(index)
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dmsm.data.folders import is_photo, photos_at, report_skipped
+from dmsm.data.folders import is_photo, photos_at
+from dmsm.progress import report_skipped
 from dmsm.errors import DmsmError
 from dmsm.files import StrPath
 from dmsm.index.collection import Hit, check_query, open_index

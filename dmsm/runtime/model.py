@@ -1,6 +1,7 @@
 """The one model interface, over the pretrained pair and over anything that training wrote."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +15,7 @@ from dmsm.runtime import encoders
 from dmsm.runtime.checkpoints import SIGLIP2, find_checkpoint
 from dmsm.runtime.encoders import Encoder, HeadEncoder, ImageEncoder
 from dmsm.runtime.network import Network
-from dmsm.runtime.runs import BACKBONE, Run, is_run
+from dmsm.runtime.runs import BACKBONE, CONFIG, Run, is_run
 
 if TYPE_CHECKING:
     from dmsm.data.images import ImageInput
@@ -91,11 +92,13 @@ def load(model: ModelLike = DEFAULT) -> Model:
     name = os.fspath(model)
     if name != DEFAULT and is_run(Path(name)):
         return _trained(name, Run.open(Path(name)))
-    if name != DEFAULT and not Path(name, "config.json").exists():
-        if name.count("/") != 1 or Path(name).parent.is_dir() or name.startswith(("runs/", ".")):
-            raise DmsmError(
-                f"{name} is not a model. Use {DEFAULT}, or a folder in which training has finished."
-            )
+    on_hub = re.fullmatch(r"[\w-]+/[\w.-]+", name) and not Path(name).parent.is_dir()
+    if not (
+        name == DEFAULT or Path(name, CONFIG).exists() or (on_hub and "siglip" in name.lower())
+    ):
+        raise DmsmError(
+            f"{name} is not a model. Use {DEFAULT}, or a folder in which training has finished."
+        )
     checkpoint = find_checkpoint(SIGLIP2 if name == DEFAULT else name, "siglip")
     pair = {
         "query": encoders.SiglipTextEncoder(checkpoint),

@@ -91,12 +91,14 @@ class Network:
         if not folder.exists():
             with locked(folder, "preparing this model"):
                 if not folder.exists():
-                    say(f"Preparing {self.kind} for this processor. This happens once.")
-                    command = [sys.executable, "-P", "-m", "dmsm.runtime.export", self.kind]
-                    done = subprocess.run(
-                        [*command, self.checkpoint.folder, folder], capture_output=True, text=True
-                    )
-                    if done.returncode:
-                        cause = (done.stderr.strip().splitlines() or ["it was killed"])[-1]
-                        raise DmsmError(f"Cannot prepare {self.checkpoint.folder}: {cause}")
+                    _export_apart(self.kind, self.checkpoint, folder)
         return folder / GRAPH
+
+
+def _export_apart(kind: str, checkpoint: Checkpoint, folder: Path) -> None:
+    say(f"Preparing {kind} for this processor. This happens once.")
+    command = [sys.executable, "-P", "-m", "dmsm.runtime.export", kind, checkpoint.folder, folder]
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    if done.returncode:
+        cause = (done.stderr.strip().splitlines() or ["it was killed"])[-1].removeprefix("Error: ")
+        raise DmsmError(f"Cannot prepare {checkpoint.folder}: {cause}")

@@ -74,6 +74,8 @@ def compose(arguments: Sequence[str] = ()) -> Settings:
             config = hydra.compose("config", [f"{group}={name}" for group, name in groups.items()])
         except hydra.errors.ConfigCompositionException:
             raise DmsmError(f"model={model} has no such tower to choose; use model=dmsm.") from None
+    if config.kind != "photos" and "weights" in config.text:
+        raise DmsmError(f"text={groups['text']} reads captions; use it with model=dmsm.")
     OmegaConf.set_struct(config, False)
     config.merge_with(config.pop("recipes").get(config.recipe, {}))
     defaults = dict(_leaves(_plain(config)))

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 import numpy as np
+import torch
+from scipy import sparse
 from torch import Tensor
 
 from dmsm.data.splits import SPLITS, complete, require_all
@@ -15,6 +17,7 @@ from dmsm.runtime.model import Model
 from dmsm.train.settings import Settings
 from dmsm.train.task import KnownPairs, Metrics, Task, chance_mrr, in_batches, sentence_numbers
 
+FELLOWS = 0.7  # how often another query for a document stands in for it
 BM25_WEIGHTS = (0.0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0)
 
 
@@ -34,6 +37,7 @@ class TextTask(Task):
         texts = train.queries + train.documents
         self.words = self.hash_texts(texts)
         self.queries, self.groups = train.pairs[:, 0], train.pairs[:, 1] + len(train.queries)
+        self.askers = sparse.csr_array((np.ones(len(self.queries)), (self.groups, self.queries)))
         sentences = sentence_numbers(texts)
         self.known = KnownPairs(sentences[self.queries], sentences[self.groups])
         self.val_words = self.hasher(val.queries), self.hasher(val.documents)
@@ -44,11 +48,20 @@ class TextTask(Task):
 
     def forward(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
         queries, documents = self.queries[rows], self.groups[rows]
-        if self.settings.shared:  # one pass embeds the words of both sides once
-            return self.towers["query"](self.words[np.append(queries, documents)]).chunk(2)
-        return self.towers["query"](self.words[queries]), self.towers["document"](
-            self.words[documents]
-        )
+        if not self.settings.shared:
+            first, second = self.towers.values()
+            return first(self.words[queries]), second(self.words[documents])
+        if self.training:
+            documents = self._or_fellow_queries(queries, documents)
+        # One pass embeds the words of both sides once.
+        return self.towers["query"](self.words[np.append(queries, documents)]).chunk(2)
+
+    def _or_fellow_queries(self, queries: np.ndarray, documents: np.ndarray) -> np.ndarray:
+        """Queries with one answer also match each other, which multiplies the pairs."""
+        asked, (which, whether) = self.askers, torch.rand(2, len(queries)).numpy()
+        first, after = asked.indptr[documents], asked.indptr[documents + 1]
+        fellows = asked.indices[first + (which * (after - first)).astype(int)]
+        return np.where((whether < FELLOWS) & (fellows != queries), fellows, documents)
 
     def related(self, rows: np.ndarray) -> np.ndarray:
         return self.known.among(rows)
