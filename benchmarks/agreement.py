@@ -12,7 +12,7 @@ from dmsm.metrics.captions import score_captions
 from dmsm.metrics.similarity import ref_similarity, similarity
 
 
-def _split(name: str) -> tuple[list[Any], tuple[Any, ...]]:
+def _split(name: str) -> tuple[list[Any], tuple[Any, Any, Any]]:
     """The pairs, and the vectors of both captions of each with their photo and references."""
     lines = (DATA / "pascal" / "preferences.jsonl").read_text("utf-8").splitlines()
     rows, model = [row for row in map(json.loads, lines) if row["split"] == name], dmsm.load()

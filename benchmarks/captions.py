@@ -23,9 +23,9 @@ from dmsm.runtime.streams import parallel
 
 BANK = DATA / "coco-captions.txt"
 SIZES = {
-    ("pascal", "val"): 250,
+    ("pascal", "val"): 200,
     ("pascal", "test"): 500,
-    ("flowers", "val"): 100,
+    ("flowers", "val"): 60,
     ("flowers", "test"): 200,
 }
 PROMPTS = (

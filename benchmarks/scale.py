@@ -88,7 +88,7 @@ def process() -> None:
             for name in names:
                 os.stat(os.path.join(folder, name))
 
-    jobs = {"`os.walk` and `os.stat`": listing, "dmsm's refresh": ours.refresh}
+    jobs: dict[str, Any] = {"`os.walk` and `os.stat`": listing, "dmsm's refresh": ours.refresh}
     table(
         ["100,000 unchanged files", "Seconds"],
         ([k, f"{median_seconds(v):.2f}"] for k, v in jobs.items()),

@@ -1,5 +1,6 @@
 """One collection and some models, kept open for an app that many people use at once."""
 
+import random
 import threading
 import time
 from collections import defaultdict
@@ -130,7 +131,7 @@ class Workspace:
             ]
         if run:
             captions = [text for text in run.read(BANK) if len(text) < 60]
-            return captions[:: max(1, len(captions) // 3)][:3]
+            return random.Random(0).sample(captions, min(3, len(captions)))
         return ["people smiling", "a sunset", "food on a table", "an animal"]
 
     def domains(self) -> list[str]:

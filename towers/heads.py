@@ -32,7 +32,7 @@ class Head(nn.Module):
         self.register_buffer("mean", torch.zeros(inputs))
         self.register_buffer("spread", torch.ones(inputs))
         sizes = [inputs, *hidden, dim]
-        self.layers = tanh_layers(sizes) if tanh else nn.Sequential(nn.Linear(*sizes[:2]))
+        self.layers = tanh_layers(sizes) if tanh else nn.Sequential(nn.Linear(inputs, sizes[1]))
         for size, following in () if tanh else pairwise(sizes[1:]):
             self.layers.extend([nn.GELU(), nn.Dropout(dropout / 2), nn.Linear(size, following)])
 

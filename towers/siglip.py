@@ -83,6 +83,7 @@ class SiglipText(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         x = tokens + self.position_embedding.weight
         *layers, last = self.layers
+        assert isinstance(last, Layer)
         for layer in layers:
             x = layer(x)
         return F.normalize(self.head(self.final_layer_norm(last.last_token(x)[:, 0])), dim=-1)

@@ -57,7 +57,7 @@ def captions_tab(
                 height=300,
                 elem_id="photo",
             )
-            own = gr.Textbox(label="Your own captions", placeholder="One a line", lines=3)
+            own = gr.Textbox("", label="Your own captions", placeholder="One a line", lines=3)
             model = model_choice(workspace)
             with gr.Row():
                 generate = gr.Button("Generate and rank", variant="primary")
@@ -88,11 +88,11 @@ def captions_tab(
         [original, image, ranking],
         {"inputs": [original, own, model], "outputs": ranking, **PRIVATE},
     )
-    generating = action(lambda *values: run(*values, generating=True))
+    generating = action(lambda file, typed, name: run(file, typed, name, True))
     image.upload(action(take), image, taken, **PRIVATE)
     image.clear(lambda: (None, ""), None, [original, ranking], **PRIVATE)
     generate.click(generating, **wiring)
-    rank.click(action(lambda *values: run(*values, generating=False)), **wiring)
+    rank.click(action(lambda file, typed, name: run(file, typed, name, False)), **wiring)
     button, *chosen = from_search
     button.click(action(arrive), chosen, [*taken, model, tabs], **PRIVATE).success(
         generating, **wiring

@@ -24,7 +24,7 @@ def _listing(hits: Sequence[dmsm.Hit]) -> str:
 
 def documents_tab(workspace: dmsm.Workspace, app: gr.Blocks) -> None:
     with gr.Row(equal_height=True):
-        query = gr.Textbox(label="Search", submit_btn="Search", scale=4, max_lines=1)
+        query = gr.Textbox("", label="Search", submit_btn="Search", scale=4, max_lines=1)
         model = model_choice(workspace)
     results = gr.HTML(elem_id="results", min_height=120)
 
@@ -41,7 +41,7 @@ def documents_tab(workspace: dmsm.Workspace, app: gr.Blocks) -> None:
 def recommend_tab(workspace: dmsm.Workspace, app: gr.Blocks) -> None:
     with gr.Row(equal_height=True):
         user = gr.Textbox(workspace.suggestions()[0], label="A known user")
-        liked = gr.Textbox(label="Or liked items", placeholder="Ids, with commas between")
+        liked = gr.Textbox("", label="Or liked items", placeholder="Ids, with commas between")
         domain = gr.Dropdown([ANY_DOMAIN, *workspace.domains()], value=ANY_DOMAIN, label="Domain")
         model = model_choice(workspace)
     button = gr.Button("Recommend", variant="primary")

@@ -46,6 +46,7 @@ def search_tab(
     """Returns what the Captions tab needs: its button here, the chosen photo's id, the model."""
     with gr.Row(equal_height=True):
         query = gr.Textbox(
+            "",
             label="Search",
             placeholder="Describe a photo",
             submit_btn="Search",
@@ -126,7 +127,7 @@ def search_tab(
         **PRIVATE,
     }
     gr.on([app.load, query.submit, model.change, second.change], action(show), inputs, **wiring)
-    anyway.click(action(lambda *values: show(*values, strict=False)), inputs, **wiring)
+    anyway.click(action(lambda text, a, b: show(text, a, b, strict=False)), inputs, **wiring)
     similar.click(
         action(lambda a, b, photo: show("", a, b, photo)), [model, second, chosen], **wiring
     )

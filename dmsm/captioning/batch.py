@@ -14,12 +14,11 @@ from dmsm.captioning.captioner import Captioner
 from dmsm.captioning.outputs import Captioned
 from dmsm.data.captions import sidecar_of
 from dmsm.data.folders import photos_at
-from dmsm.progress import report_skipped
 from dmsm.errors import DmsmError, UnreadableImage, some
 from dmsm.files import StrPath, cache_dir, fingerprint, write_text
 from dmsm.index.database import connect, select_in
 from dmsm.index.digests import photo_digests
-from dmsm.progress import say, track
+from dmsm.progress import report_skipped, say, track
 from dmsm.runtime.streams import parallel
 
 Job = tuple[str, Sequence[Candidate]]  # a photo's path, and the user's candidates for it
@@ -140,9 +139,7 @@ def caption(
         name for name in names if sidecars and not overwrite and sidecar_of(folder / name).exists()
     }
     if kept:
-        say(
-            f"Keeping the .txt of {len(kept):,} photos ({some(sorted(kept))}); --overwrite replaces them."
-        )
+        say(f"Keeping the .txt beside {some(sorted(kept))}; --overwrite replaces it.")
         names = names if output else [name for name in names if name not in kept]
 
     results: dict[int, Captioned] = {}

@@ -47,7 +47,7 @@ def _text(folder: Path, chance: random.Random) -> None:
     rows = [
         (
             query,
-            f"{QUALITIES[quality]} {GOODS[good]}, {colour}, {chance.choice(('in stock', 'on sale'))}",
+            f"{QUALITIES[quality]} {GOODS[good]}, {colour}, in stock",
         )
         for good in GOODS
         for quality in QUALITIES

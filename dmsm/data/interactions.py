@@ -80,9 +80,7 @@ def read_interactions(path: Path) -> Interactions:
         )
         taken[item_at[item]] = min(when, taken.get(item_at[item], when))
     if unknown:
-        say(
-            f"{len(unknown):,} rows name an item that is not listed and are left out: {some(unknown)}."
-        )
+        say(f"{len(unknown):,} rows name an unlisted item and are left out: {some(unknown)}.")
     if not times:
         raise DmsmError(f"{log} holds no interaction with a listed item.")
     domains, domain_of = np.unique(domain_names, return_inverse=True)

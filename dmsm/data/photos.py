@@ -1,7 +1,7 @@
 """Captions joined to the photo files that they describe."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,10 +9,9 @@ import numpy as np
 
 from dmsm.data.captions import read_captions
 from dmsm.data.folders import list_photos
-from dmsm.progress import report_skipped
 from dmsm.data.ids import IdMatcher
 from dmsm.errors import DmsmError, some
-from dmsm.progress import say
+from dmsm.progress import report_skipped, say
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class PhotoPairs:
     photos: list[Path]
     captions: list[str]
     owner: np.ndarray
-    splits: Sequence[str | None]
+    splits: list[str | None]
 
     @property
     def groups(self) -> list[str]:

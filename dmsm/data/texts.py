@@ -1,7 +1,6 @@
 """Documents, query-document pairs, click logs and BEIR folders."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,7 +34,7 @@ class TextPairs:
     documents: list[str]
     pairs: np.ndarray
     grades: np.ndarray
-    splits: Sequence[str | None]
+    splits: list[str | None]
     whole_corpus: bool = False  # whether every split is searched among all the documents
 
     @property

@@ -9,13 +9,12 @@ import numpy as np
 
 from dmsm.data.captions import Captions, read_captions
 from dmsm.data.folders import list_photos
-from dmsm.progress import report_skipped
 from dmsm.data.ids import IdMatcher
 from dmsm.data.tables import write_csv
 from dmsm.errors import DmsmError, some
 from dmsm.files import StrPath
 from dmsm.metrics.captions import Scores, paired_bootstrap, score_captions
-from dmsm.progress import say
+from dmsm.progress import report_skipped, say
 
 if TYPE_CHECKING:
     from dmsm.runtime.model import ModelLike

@@ -52,9 +52,9 @@ class Codes:
         return self.ids[places[places >= 0]]
 
     def save(self, path: Path) -> None:
-        arrays = vars(self) | {"index": faiss.serialize_index(self.index), "format": FORMAT}
+        arrays: dict[str, Any] = {"index": faiss.serialize_index(self.index), "format": FORMAT}
         with replacing(path) as draft:
-            np.savez(draft, **arrays)
+            np.savez(draft, **vars(self) | arrays)
 
     @classmethod
     def load(cls, path: Path) -> "Codes":

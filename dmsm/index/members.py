@@ -139,7 +139,8 @@ class Members:
 
                     codes = Codes.load(self._codes_path)
                 parts = list(self._parts(int(codes.ids[-1]) if codes else 0))
-                ids, vectors = map(np.concatenate, zip(*parts or [([], [])], strict=True))
+                parts = parts or [(np.empty(0), np.empty(0))]
+                ids, vectors = map(np.concatenate, zip(*parts, strict=True))
                 self._snapshot = _Snapshot(revision, codes, ids, vectors)
             assert self._snapshot
             return self._snapshot

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dmsm.data.folders import is_photo, photos_at
-from dmsm.progress import report_skipped
 from dmsm.errors import DmsmError
 from dmsm.files import StrPath
 from dmsm.index.collection import Hit, check_query, open_index
 from dmsm.index.store import Store
+from dmsm.progress import report_skipped
 from dmsm.runtime.model import DEFAULT, ModelLike, Side, load
 
 if TYPE_CHECKING:

@@ -20,6 +20,7 @@ PHOTOS_A_TASK = 8
 LOCAL = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: use and bind only 127.0.0.1
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_BACKEND_LOG_LEVEL": "fatal",
 }
 
 

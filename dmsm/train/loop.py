@@ -113,10 +113,8 @@ def fit(task: Task, scratch: Path) -> list[Epoch]:
             raise DmsmError(f"Training diverged in epoch {epoch}. Lower train.lr.")
         history.append(Epoch(float(np.mean(losses)) if losses else None, task.eval().validate()))
         if rank() == 0:
-            loss_text = f"loss {history[-1].loss:.3f}, " if epoch else "untrained, "
-            say(
-                f"Epoch {epoch} of {schedule.epochs}: {loss_text}val {task.measure} {history[-1].val:.4f}"
-            )
+            state = f"loss {history[-1].loss:.3f}" if epoch else "untrained"
+            say(f"Epoch {epoch} of {schedule.epochs}: {state}, val MRR {history[-1].val:.4f}")
             _checkpoint(task, optimizer, history, scratch)
     if rank() == 0:
         task.load_state_dict(load_file(scratch / "best.safetensors"))

@@ -31,7 +31,7 @@ EXEMPLARS = 1024
 
 
 class PhotoTask(Task):
-    kind, measure = "photos", "MRR"
+    kind = "photos"
 
     def __init__(self, settings: Settings, path: Path) -> None:
         super().__init__(settings)
@@ -51,9 +51,7 @@ class PhotoTask(Task):
             splits = splits[np.unique(content, return_index=True)[1]][content]
         elif (leaked := (splits != "train") & np.isin(content, content[splits == "train"])).any():
             names = sorted({pairs.photos[at].name for at in pairs.owner[leaked]})
-            say(
-                f"Photos in val or test are also in train, which flatters the scores: {some(names)}."
-            )
+            say(f"Held-out photos are also in train, which flatters the scores: {some(names)}.")
         require_all(splits, pairs.groups, "photos")
         self.parts = {name: pairs.subset(splits == name) for name in SPLITS}
         say(", ".join(f"{name}: {len(part.photos):,} photos" for name, part in self.parts.items()))
@@ -71,7 +69,7 @@ class PhotoTask(Task):
         self.backbone = self._unfrozen(store) if settings.image.get("finetune") else None
 
     def _frozen(self, side: str, settings: dict[str, Any]) -> Any:
-        features = {key: settings[key] for key in ("family", "weights", "size") if key in settings}
+        features = {k: value for k, value in settings.items() if k in ("family", "weights", "size")}
         if os.path.isdir(features["weights"]):
             features["weights"] = os.path.abspath(features["weights"])
         encoder = frozen_encoder(side, features)

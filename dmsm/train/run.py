@@ -100,7 +100,7 @@ def train(settings: Settings) -> Result | None:
                 return None
             task.zero_grad()
             save_model(task, draft := _fresh(scratch / "model"))
-            plot_history(history, task.measure, task.chance, draft / "learning-curve.png")
+            plot_history(history, task.chance, draft / "learning-curve.png")
             test, baselines = task.test(load(draft))
             best = best_epoch(history)
             learned = history[best].val > max(history[0].val, CLEAR_GAIN * task.chance)

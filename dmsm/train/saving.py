@@ -22,6 +22,7 @@ def save_tensors(
     try:
         with replacing(path) as draft:
             save_file({name: value.contiguous() for name, value in state.items()}, draft, notes)
+            draft.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes it private
     except SafetensorError as error:
         raise DmsmError(f"Cannot write {path}: {error}. Mend that and run this again.") from None
 

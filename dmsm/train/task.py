@@ -24,7 +24,6 @@ class Task(nn.Module):
     """A subclass reads its data, adds its towers, and fills in the attributes below."""
 
     kind: str
-    measure: str  # what `validate` returns
     groups: np.ndarray  # for each training pair: pairs of one group share work in a batch
     seen: Sequence[str]  # the photos, queries or users in train and val
     chance: float  # what `validate` gives for random scores
@@ -48,6 +47,7 @@ class Task(nn.Module):
         return 0.0
 
     def validate(self) -> float:
+        """The mean reciprocal rank on val."""
         raise NotImplementedError
 
     def finish(self, folder: Path) -> None:

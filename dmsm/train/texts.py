@@ -22,7 +22,7 @@ BM25_WEIGHTS = (0.0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0)
 
 
 class TextTask(Task):
-    kind, measure = "text", "MRR"
+    kind = "text"
 
     def __init__(self, settings: Settings, path: Path) -> None:
         super().__init__(settings)

@@ -23,7 +23,7 @@ NEW_TO_DOMAIN = 0.3  # of the pairs hide the item's whole domain from the histor
 
 
 class ViewsTask(Task):
-    kind, measure = "views", "MRR"
+    kind = "views"
 
     def __init__(self, settings: Settings, path: Path) -> None:
         super().__init__(settings)

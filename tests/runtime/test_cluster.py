@@ -26,7 +26,8 @@ def dying(encoder, items):
         yield result
         for child in psutil.Process().children(recursive=True) if result[0] == 0 else ():
             try:
-                listening.update(c.laddr.ip for c in child.net_connections() if c.status == "LISTEN")
+                sockets = child.net_connections()
+                listening.update(s.laddr.ip for s in sockets if s.status == "LISTEN")
                 programs.update(child.cmdline())
             except psutil.NoSuchProcess:
                 pass
