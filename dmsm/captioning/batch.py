@@ -16,8 +16,8 @@ from dmsm.data.captions import sidecar_of
 from dmsm.data.folders import photos_at
 from dmsm.errors import DmsmError, UnreadableImage, some
 from dmsm.files import StrPath, cache_dir, fingerprint, write_text
-from dmsm.index.database import connect, select_in
-from dmsm.index.digests import photo_digests
+from dmsm.database import connect, select_in
+from dmsm.digests import photo_digests
 from dmsm.progress import report_skipped, say, track
 from dmsm.runtime.streams import parallel
 
@@ -65,7 +65,7 @@ def _answers(
         return
     fresh: Iterable[tuple[int, Answer]] = enumerate(_answer(captioner, (jobs[at] for at in todo)))
     if ray:
-        from dmsm.runtime.cluster import spread
+        from dmsm.index.cluster import spread
 
         fresh = spread(ray, partial(_answer, captioner), [jobs[at] for at in todo], batch=2)
     for place, answer in track(fresh, "Captioning", len(todo)):

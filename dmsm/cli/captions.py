@@ -17,7 +17,7 @@ from dmsm.cli.options import (
     Ray,
     References,
 )
-from dmsm.cli.output import print_json, print_metrics, print_scored, visible
+from dmsm.printing import print_json, print_metrics, print_scored, visible
 from dmsm.errors import DmsmError
 from dmsm.progress import say
 

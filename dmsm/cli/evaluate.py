@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 import dmsm
 from dmsm.cli import options
 from dmsm.cli.options import DEFAULT_MODEL, Json, Model, Models, References
-from dmsm.cli.output import print_json, print_metrics
+from dmsm.printing import print_json, print_metrics
 
 app = Typer(
     help="Score captions, or a model's retrieval.\n\nExample: dmsm eval retrieval pairs.csv"

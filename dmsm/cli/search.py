@@ -9,7 +9,7 @@ from typer import Argument, Option
 import dmsm
 from dmsm.cli import options
 from dmsm.cli.options import DEFAULT_MODEL, Count, Index, Json, Model, Ray
-from dmsm.cli.output import print_json, print_scored
+from dmsm.printing import print_json, print_scored
 from dmsm.files import replacing
 from dmsm.progress import report_skipped, say
 

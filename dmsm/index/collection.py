@@ -12,7 +12,7 @@ import numpy as np
 from dmsm.data.folders import walk_photos
 from dmsm.errors import DmsmError, UnreadableImage
 from dmsm.files import StrPath, fingerprint, locked
-from dmsm.index.digests import stamp
+from dmsm.digests import stamp
 from dmsm.index.members import Members
 from dmsm.index.store import Spread, Store, here
 from dmsm.runtime.encoders import Encoder
@@ -58,7 +58,7 @@ class Collection(ABC):
             )
         spread: Spread = here
         if ray:
-            from dmsm.runtime.cluster import encode_on
+            from dmsm.index.cluster import encode_on
 
             spread = encode_on(ray)
         with locked(self.folder, f"indexing {self.path}"):

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dmsm.index.database import connect, select_in
+from dmsm.database import connect, select_in
 from dmsm.index.store import Store
 from dmsm.progress import track
 from dmsm.runtime.devices import openmp_clash

@@ -12,8 +12,8 @@ import numpy as np
 
 from dmsm.errors import UnreadableImage
 from dmsm.files import StrPath, cache_dir
-from dmsm.index.database import COMMIT_SECONDS, connect, select_in
-from dmsm.index.digests import photo_digests, text_digest
+from dmsm.database import COMMIT_SECONDS, connect, select_in
+from dmsm.digests import photo_digests, text_digest
 from dmsm.progress import track
 from dmsm.runtime.encoders import Encoded, Encoder, HeadEncoder
 from dmsm.runtime.streams import batched

@@ -11,7 +11,7 @@ import numpy as np
 
 from dmsm.errors import DmsmError
 from dmsm.files import cache_dir, fingerprint, write_text
-from dmsm.index.digests import file_digest
+from dmsm.digests import file_digest
 from dmsm.progress import say
 
 SIGLIP2 = "google/siglip2-base-patch16-224"

@@ -62,7 +62,7 @@ def test_a_drive_that_comes_back_is_not_even_read(photos, refresh, monkeypatch):
     photos.mkdir()  # a bare mount point
     assert refresh() == (0, 0, 4, 0)
     away.replace(photos)
-    monkeypatch.setattr("dmsm.index.digests._read_digest", None)
+    monkeypatch.setattr("dmsm.digests._read_digest", None)
     assert refresh() == (0, 4, 0, 4)
 
 

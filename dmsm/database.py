@@ -1,4 +1,4 @@
-"""Opening the SQLite files of an index."""
+"""Opening the SQLite files of the cache and of an index."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence

@@ -11,7 +11,7 @@ import dmsm
 KILLING = """
 import json, os, pathlib, sys
 import psutil, dmsm
-from dmsm.runtime import cluster
+from dmsm.index import cluster
 
 photos, model, index, marker = sys.argv[1:]
 
