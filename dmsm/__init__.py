@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from dmsm.runtime.model import load as load
     from dmsm.workspace import Workspace as Workspace
 
+DEFAULT_MODEL = "siglip2"
+
 _HOMES = {
     "Candidate": "captioning.candidates",
     "Captioner": "captioning.captioner",

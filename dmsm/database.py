@@ -18,14 +18,20 @@ _PARAMETERS = 900  # in one statement
 def connect(path: Path, schema: str) -> Iterator[sqlite3.Connection]:
     """A connection for one thread. Leaving the block commits; an error rolls back."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(path, timeout=WAIT_SECONDS)) as db:
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT:
-            raise DmsmError(f"{path} has format {version}, not {FORMAT}. Upgrade dmsm to use it.")
-        if version == 0:
-            db.executescript(f"BEGIN IMMEDIATE; {schema};PRAGMA user_version = {FORMAT}; COMMIT")
-        with db:
-            yield db
+    try:
+        with closing(sqlite3.connect(path, timeout=WAIT_SECONDS)) as db:
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT:
+                raise DmsmError(f"{path} was written by a newer dmsm. Upgrade dmsm to use it.")
+            if version == 0:
+                stamp = f"PRAGMA user_version = {FORMAT}"
+                db.executescript(f"BEGIN IMMEDIATE; {schema}; {stamp}; COMMIT")
+            with db:
+                yield db
+    except sqlite3.DatabaseError as error:
+        damaged = not isinstance(error, sqlite3.OperationalError)
+        mend = "Delete it" if damaged else "See that its disk has room and can be written,"
+        raise DmsmError(f"Cannot use {path}: {error}. {mend} and run this again.") from None
 
 
 def select_in(db: sqlite3.Connection, query: str, values: Sequence[Any]) -> Iterator[Any]:

@@ -7,9 +7,9 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from dmsm.database import COMMIT_SECONDS, connect, select_in
 from dmsm.errors import UnreadableImage
 from dmsm.files import cache_dir
-from dmsm.database import COMMIT_SECONDS, connect, select_in
 from dmsm.progress import track
 
 SCHEMA = "CREATE TABLE IF NOT EXISTS digests (stamp BLOB PRIMARY KEY, digest BLOB) WITHOUT ROWID"

@@ -1,7 +1,6 @@
 """Mistakes that a user can mend, and how a command reports them."""
 
 import os
-import sqlite3
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -23,14 +22,11 @@ class UnreadableImage(DmsmError):
         return f"Cannot read the image {self.name}: {self.reason}."
 
 
-REPORTED = (DmsmError, OSError, sqlite3.DatabaseError)
+REPORTED = (DmsmError, OSError)
 
 
 def explain(error: Exception) -> str:
     """One line about an error of a `REPORTED` kind."""
-    if isinstance(error, sqlite3.DatabaseError):
-        mend = "Free some disk space" if "disk" in str(error) else "Delete the index folder"
-        return f"The index cannot be used: {error}. {mend} and run the command again."
     if isinstance(error, OSError) and error.strerror:
         place = f": {os.fsdecode(error.filename)}" if error.filename else ""
         return f"{error.strerror}{place}. Mend that and run the command again."

@@ -13,6 +13,7 @@ Listener = Callable[[str, float | None], None]
 QUIET_SECONDS = 0.5  # work that ends sooner shows no bar
 LOG_SECONDS = 15  # between lines when stderr is not a terminal
 
+_muted: ContextVar[bool] = ContextVar("muted", default=False)
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
@@ -24,6 +25,11 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def mute() -> None:
+    """Show no bars from this thread, whose work is a part of one that has its own."""
+    _muted.set(True)
 
 
 def say(message: str) -> None:
@@ -39,6 +45,9 @@ def report_skipped(reasons: Mapping[str, str]) -> None:
 
 def track(items: Iterable[T], label: str, total: int) -> Iterator[T]:
     """Yield `items`, showing progress once they prove slow."""
+    if total < 2 or _muted.get():
+        yield from items
+        return
     with ExitStack() as stack:
         show: Callable[[int], None] | None = None
         due = time.monotonic() + QUIET_SECONDS

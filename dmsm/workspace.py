@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import yaml
 
+from dmsm import DEFAULT_MODEL
 from dmsm.captioning.captioner import Captioner
 from dmsm.data.generated import generated_set
 from dmsm.data.images import ImageInput, thumbnail
@@ -17,7 +18,7 @@ from dmsm.data.samples import SAMPLES, sample_folder
 from dmsm.errors import DmsmError, suggest
 from dmsm.files import StrPath
 from dmsm.index.collection import Collection, Hit, Report, check_query, open_index
-from dmsm.runtime.model import DEFAULT, Model, load
+from dmsm.runtime.model import Model, load
 from dmsm.runtime.runs import BANK, CATALOG
 from dmsm.runtime.streams import parallel
 
@@ -37,9 +38,10 @@ class Workspace:
         self._locks: defaultdict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
         self._index, self._reports = index, dict[str, tuple[float, Report]]()
         # The pretrained pair is there to compare with, and is downloaded only if it is used.
-        self.names = list(dict.fromkeys([*models, DEFAULT]))
+        self.names = list(dict.fromkeys([*models, DEFAULT_MODEL]))
         kinds = {
-            name: "photos" if name == DEFAULT else self.model(name).kind for name in self.names
+            name: "photos" if name == DEFAULT_MODEL else self.model(name).kind
+            for name in self.names
         }
         self.kind = kinds[self.names[0]]
         if others := [name for name in models if kinds[name] != self.kind]:
@@ -120,7 +122,7 @@ class Workspace:
 
     def suggestions(self) -> list[str]:
         """Queries, or users, to try first."""
-        run = None if self.names[0] == DEFAULT else self.model(self.names[0]).run
+        run = None if self.names[0] == DEFAULT_MODEL else self.model(self.names[0]).run
         if self.kind == "views" and run:
             return run.read(CATALOG)["users"][:4]
         if self.kind == "text":

@@ -28,11 +28,16 @@ def installed(tmp_path_factory):
     """The Python of an environment with only the wheel in it, which borrows the dependencies."""
     folder = tmp_path_factory.mktemp("installed")
     ignore = shutil.ignore_patterns(".*", "runs", "build", "*.egg-info")
-    source, python = shutil.copytree(ROOT, folder / "source", ignore=ignore), folder / "env/bin/python"
+    source, python = (
+        shutil.copytree(ROOT, folder / "source", ignore=ignore),
+        folder / "env/bin/python",
+    )
     subprocess.run([sys.executable, "-m", "build", "-w", "-n", "-o", folder, source], check=True)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "env"], check=True)
     [wheel], [site] = folder.glob("*.whl"), folder.glob("env/lib/*/site-packages")
-    subprocess.run([sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", wheel], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", wheel], check=True
+    )
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     shutil.rmtree(source)
     return python
@@ -57,14 +62,19 @@ def test_the_manuals_examples_run(installed, tmp_path):
     (tmp_path / "photos/captions.csv").write_text("".join(rows[:61]))
     shutil.copy(generated_set("text") / "pairs.csv", tmp_path)
     shutil.copytree(generated_set("views"), tmp_path / "histories")
-    where = {"cwd": tmp_path, "env": os.environ | {"PATH": f"{installed.parent}:{os.environ['PATH']}"}}
+    where = {
+        "cwd": tmp_path,
+        "env": os.environ | {"PATH": f"{installed.parent}:{os.environ['PATH']}"},
+    }
 
     lines = "".join(blocks("sh", "docs/training.md", "docs/commands.md")).splitlines()
     assert len(lines) > 10
     for line in lines:
         brief = ["train.min_steps=0", "train.epochs=2"] * ("dmsm.train" in line)
         subprocess.run([*shlex.split(line), *brief], check=True, **where)
-    subprocess.run([installed, "-c", "".join(blocks("python", "docs/python.md"))], check=True, **where)
+    subprocess.run(
+        [installed, "-c", "".join(blocks("python", "docs/python.md"))], check=True, **where
+    )
     with subprocess.Popen(["dmsm", "ui", "photos"], stdout=subprocess.PIPE, **where) as app:
         greeting = app.stdout.readline()
         app.terminate()
@@ -72,7 +82,11 @@ def test_the_manuals_examples_run(installed, tmp_path):
 
 
 def imports(path):
-    nodes = [node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.ImportFrom)]
+    nodes = [
+        node
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.ImportFrom)
+    ]
     return [node.module.split(".") for node in nodes if node.module and not node.level]
 
 
@@ -83,5 +97,7 @@ def test_imports_run_one_way():
         assert not [module for module in imports(path) if module[0] == "dmsm" and module[1:]], path
     for at, layer in enumerate(LAYERS):
         for path in ROOT.glob(f"dmsm/{layer}/*.py"):
-            later = [m for m in imports(path) if m[0] == "dmsm" and set(m[1:2]) & set(LAYERS[at + 1 :])]
+            later = [
+                m for m in imports(path) if m[0] == "dmsm" and set(m[1:2]) & set(LAYERS[at + 1 :])
+            ]
             assert not later, path

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from towers.text import TextTower, gather_sum, pool, tanh_layers
+from towers.text import TextTower, check_pooling, gather_sum, pool, tanh_layers
 
 
 class CDSSM(TextTower):
@@ -29,7 +29,7 @@ class CDSSM(TextTower):
         if window % 2 == 0:
             raise ValueError(f"window must be odd, not {window}")
         super().__init__(rows, width or window * channels, dim, **shared)
-        self.window, self.pooling = window, pooling
+        self.window, self.pooling = window, check_pooling(pooling)
         self.kernel = nn.Linear(width, window * channels, bias=False) if width else nn.Identity()
         if width:
             nn.init.normal_(self.table, std=0.1)

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from towers.text import TextTower, pool
+from towers.text import TextTower, check_pooling, pool
 
 CELLS = {"rnn": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
 
@@ -34,7 +34,7 @@ class RDSSM(TextTower):
             CELLS[cell](width, cells, batch_first=True) for _ in range(1 + bidirectional)
         )
         self.project = nn.Linear(states, dim) if dim else nn.Identity()
-        self.pooling = pooling
+        self.pooling = check_pooling(pooling)
 
     def read(self, vectors: Tensor, index: Tensor) -> Tensor:
         # Reversing only the real words keeps padding last, where no state reads it.

@@ -18,6 +18,12 @@ def gather_sum(rows: Tensor, index: Tensor) -> Tensor:
     return bags.unflatten(0, index.shape[:-1])
 
 
+def check_pooling(mode: str) -> str:
+    if mode not in ("max", "mean", "last"):
+        raise ValueError(f"pooling must be max, mean or last, not {mode!r}")
+    return mode
+
+
 def pool(x: Tensor, index: Tensor, mode: str) -> Tensor:
     """The "max", "mean" or "last" of (batch, length, width) over each text's real words."""
     real = (index > 0).unsqueeze(-1)
@@ -25,8 +31,6 @@ def pool(x: Tensor, index: Tensor, mode: str) -> Tensor:
         return (x * real).sum(1) / real.sum(1)
     if mode == "last":
         return x[torch.arange(x.shape[0]), real.sum((1, 2)) - 1]
-    if mode != "max":
-        raise ValueError(f"pooling must be max, mean or last, not {mode!r}")
     x = x + torch.where(real, 0.0, -1e4)
     if torch.onnx.is_in_onnx_export():
         return x.amax(1)

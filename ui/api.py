@@ -14,10 +14,7 @@ Rows = list[dict[str, Any]]
 
 
 def _rows(hits: list[dmsm.Hit]) -> Rows:
-    return [
-        {k: v for k, v in asdict(hit).items() if v is not None} | {"id": printable(hit.id)}
-        for hit in hits
-    ]
+    return [hit.as_json() | {"id": printable(hit.id)} for hit in hits]
 
 
 def add_api(workspace: dmsm.Workspace) -> None:

@@ -15,6 +15,7 @@ REASONS = {
     "similarity": "fits the photo",
     "likelihood": "likelihood",
     "length": "length",
+    "shortness": "says enough",
     "consensus": "agrees with the others",
     "bank_consensus": "agrees with the bank",
     "borrowed": "source",
@@ -73,6 +74,11 @@ def captions_tab(
             raise dmsm.DmsmError("That file cannot be read as a photo.")
         return str(file), shown, ""
 
+    def receive(upload: dict[str, str]) -> tuple[str, str, str]:
+        if not (file := Path(upload["path"]).resolve()).is_relative_to(thumbnails.folder.resolve()):
+            raise dmsm.DmsmError("Only uploaded photos can be captioned.")
+        return take(file)
+
     def run(file: str | None, typed: str, name: str, generating: bool) -> str:
         if not file:
             raise dmsm.DmsmError("Add a photo first.")
@@ -89,7 +95,10 @@ def captions_tab(
         {"inputs": [original, own, model], "outputs": ranking, **PRIVATE},
     )
     generating = action(lambda file, typed, name: run(file, typed, name, True))
-    image.upload(action(take), image, taken, **PRIVATE)
+    # Left to itself, Gradio would open the upload and fail on a bad one without saying why.
+    image.upload(action(receive), image, taken, preprocess=False, **PRIVATE).failure(
+        lambda: (None, None, ""), None, taken, **PRIVATE
+    )
     image.clear(lambda: (None, ""), None, [original, ranking], **PRIVATE)
     generate.click(generating, **wiring)
     rank.click(action(lambda file, typed, name: run(file, typed, name, False)), **wiring)

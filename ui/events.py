@@ -41,12 +41,12 @@ class Thumbnails:
     """The only files that the app makes for serving."""
 
     def __init__(self, workspace: dmsm.Workspace, folder: Path) -> None:
-        self._workspace, self._folder, self._lock = workspace, folder, threading.Lock()
+        self._workspace, self.folder, self._lock = workspace, folder, threading.Lock()
 
     def __call__(self, photos: Sequence[Path], size: int = 384) -> list[str | None]:
         paths: list[str | None] = []
         for jpeg in self._workspace.thumbnails(photos, size):
-            path = self._folder / f"{hashlib.sha256(jpeg or b'').hexdigest()[:32]}.jpg"
+            path = self.folder / f"{hashlib.sha256(jpeg or b'').hexdigest()[:32]}.jpg"
             with self._lock:
                 if jpeg and not path.exists():
                     path.write_bytes(jpeg)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
@@ -14,10 +15,10 @@ from dmsm.captioning.captioner import Captioner
 from dmsm.captioning.outputs import Captioned
 from dmsm.data.captions import sidecar_of
 from dmsm.data.folders import photos_at
-from dmsm.errors import DmsmError, UnreadableImage, some
-from dmsm.files import StrPath, cache_dir, fingerprint, write_text
 from dmsm.database import connect, select_in
 from dmsm.digests import photo_digests
+from dmsm.errors import DmsmError, UnreadableImage, some
+from dmsm.files import StrPath, cache_dir, fingerprint, write_text
 from dmsm.progress import report_skipped, say, track
 from dmsm.runtime.streams import parallel
 
@@ -110,6 +111,23 @@ class _Output:
         self.due = time.monotonic() + max(FLUSH_SECONDS, 50 * (time.monotonic() - start))
 
 
+def _sidecars(
+    folder: Path, names: Sequence[str], overwrite: bool
+) -> tuple[dict[str, Path], dict[str, Captioned]]:
+    """Each photo's sidecar, and the captions of those that are to be kept as they are."""
+    stems = Counter(sidecar_of(folder / name) for name in names)
+    targets, kept = {}, {}
+    for name in names:
+        plain = sidecar_of(folder / name)  # a.jpg and a.png cannot both have a.txt
+        targets[name] = target = plain if stems[plain] == 1 else folder / f"{name}.txt"
+        if not overwrite and target.exists():
+            text = " ".join(target.read_text("utf-8-sig", errors="replace").split())
+            kept[name] = Captioned(name, [Candidate(text)])
+    if kept:
+        say(f"Keeping the .txt beside {some(list(kept))}; --overwrite replaces it.")
+    return targets, kept
+
+
 def caption(
     path: StrPath,
     captioner: Captioner | None = None,
@@ -130,32 +148,25 @@ def caption(
         raise DmsmError(f"{path} holds no photos.")
     captioner = captioner or (Captioner(generator=None) if candidates else Captioner())
     own = read_candidates(Path(candidates), names) if candidates else {}
-    file = (
-        _Output(Path(output), fingerprint(captioner.fingerprint, folder), overwrite)
-        if output
-        else None
-    )
-    kept = {
-        name for name in names if sidecars and not overwrite and sidecar_of(folder / name).exists()
-    }
-    if kept:
-        say(f"Keeping the .txt beside {some(sorted(kept))}; --overwrite replaces it.")
-        names = names if output else [name for name in names if name not in kept]
+    job = fingerprint(captioner.fingerprint, Path(path).absolute(), candidates)
+    file = _Output(Path(output), job, overwrite) if output else None
+    targets, kept = _sidecars(folder, names, overwrite) if sidecars else ({}, {})
 
-    results: dict[int, Captioned] = {}
-    jobs = [(str(folder / name), own.get(name, ())) for name in names]
+    results: dict[str, Captioned] = {} if output else kept
+    todo = [name for name in names if name not in results]
+    jobs = [(str(folder / name), own.get(name, ())) for name in todo]
     for at, answer in _answers(captioner, jobs, ray):
         if isinstance(answer, UnreadableImage):
             if Path(path).is_file():
                 raise answer
-            report_skipped({names[at]: answer.reason})
+            report_skipped({todo[at]: answer.reason})
             continue
-        results[at] = Captioned(names[at], answer)
-        if sidecars and (overwrite or not sidecar_of(folder / names[at]).exists()):
-            write_text(sidecar_of(folder / names[at]), results[at].caption + "\n")
+        results[todo[at]] = result = Captioned(todo[at], answer)
+        if (target := targets.get(result.image)) and (overwrite or not target.exists()):
+            write_text(target, result.caption + "\n")
         if file and time.monotonic() > file.due:
-            file.write([results[at] for at in sorted(results)])
-    ordered = [results[at] for at in sorted(results)]
+            file.write([results[name] for name in sorted(results)])
+    ordered = [results[name] for name in sorted(results)]
     if file:
         file.write(ordered)
     return ordered

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from dmsm import DEFAULT_MODEL
 from dmsm.captioning import reranker
 from dmsm.captioning.bank import Bank
 from dmsm.captioning.candidates import Candidate
@@ -20,7 +21,7 @@ from dmsm.files import StrPath, fingerprint
 from dmsm.index.store import Store
 from dmsm.runtime.checkpoints import SMOLVLM
 from dmsm.runtime.encoders import HeadEncoder
-from dmsm.runtime.model import DEFAULT, ModelLike, load
+from dmsm.runtime.model import ModelLike, load
 from dmsm.runtime.runs import BANK
 
 SAMPLES = 16
@@ -46,7 +47,7 @@ class Captioner:
 
     def __init__(
         self,
-        model: ModelLike = DEFAULT,
+        model: ModelLike = DEFAULT_MODEL,
         *,
         bank: StrPath | bool = True,
         generator: str | None = SMOLVLM,

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
+from dmsm import DEFAULT_MODEL
 from dmsm.captioning.candidates import Candidate
 from dmsm.data.images import ImageInput
 from dmsm.errors import DmsmError
-from dmsm.runtime.model import DEFAULT, ModelLike, load
+from dmsm.runtime.model import ModelLike, load
 
 
-def rank(image: ImageInput, captions: Sequence[str], model: ModelLike = DEFAULT) -> list[Candidate]:
+def rank(
+    image: ImageInput, captions: Sequence[str], model: ModelLike = DEFAULT_MODEL
+) -> list[Candidate]:
     """Captions by their cosine with a photo, best first."""
     if not (captions := [caption for caption in captions if caption.strip()]):
         raise DmsmError("There are no captions to rank. Give some, or a file with --candidates.")

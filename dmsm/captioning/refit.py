@@ -20,7 +20,7 @@ MIN_PHOTOS = 20
 
 
 def fit_pools(pools: Sequence[Pool], references: Sequence[Sequence[str]]) -> dict[str, Weights]:
-    """Weights that predict CIDEr-D, for each case that enough of the photos fall under."""
+    """Weights that raise CIDEr-D, for each case that enough of the photos fall under."""
     sizes = [len(pool.candidates) for pool in pools]
     captions = [candidate.caption for pool in pools for candidate in pool.candidates]
     scores = score_captions(captions, references, np.repeat(np.arange(len(pools)), sizes))
@@ -28,6 +28,8 @@ def fit_pools(pools: Sequence[Pool], references: Sequence[Sequence[str]]) -> dic
     cases: dict[str, list[int]] = {}
     for at, pool in enumerate(pools):
         cases.setdefault(pool.case, []).append(at)
+    if max(map(len, cases.values())) < MIN_PHOTOS:
+        raise DmsmError(f"The bank fits some photos and not others; {MIN_PHOTOS} must be alike.")
     return {
         case: fit_weights([pools[at].features for at in places], [rewards[at] for at in places])
         for case, places in cases.items()
@@ -52,9 +54,12 @@ def refit(
     for at, text in zip(pairs.owner, pairs.captions, strict=True):
         if not candidates or own.get(paths[at]):
             references.setdefault(paths[at], []).append(text)
+    # A photo whose own captions are in the bank would teach that borrowing is perfect.
+    banked = set(captioner.bank.captions if captioner.bank else ())
+    references = {path: texts for path, texts in references.items() if not banked >= set(texts)}
     if len(references) < MIN_PHOTOS:
         raise DmsmError(
-            f"Refitting needs {MIN_PHOTOS} val photos, and there are {len(references)}."
+            f"Refitting needs {MIN_PHOTOS} val photos outside the bank, and has {len(references)}."
         )
     captioner.prepare()
     pools = parallel(lambda path: captioner.pool(path, own.get(path, ())), references)

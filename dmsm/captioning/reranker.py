@@ -17,9 +17,18 @@ Weights = Mapping[str, float]
 
 FORMAT = 1
 DEFAULT_WEIGHTS = Path(__file__).with_name("weights.json")
-FEATURES = ("similarity", "likelihood", "length", "consensus", "bank_consensus", "borrowed")
+FEATURES = (
+    "similarity",
+    "likelihood",
+    "length",
+    "shortness",
+    "consensus",
+    "bank_consensus",
+    "borrowed",
+)
 MAX_CANDIDATES = 1000  # consensus compares every pair
-RIDGE = 1e-3
+RIDGE = 4e-3
+SHORT = 8  # words; a caption below this tends to leave something out
 _FUNCTION_WORDS = frozenset(
     "a an the of in on at to is are with and its it that this some by from for as has".split()  # noqa: SIM905
 )
@@ -51,6 +60,7 @@ def features(candidates: Sequence[Candidate], rarity: Callable[[str], float]) ->
         cosines / max(abs(cosines).max(), 1e-6),  # models differ in the scale of their cosines
         np.where(known, odds, odds[known].mean() if known.any() else 0),
         grams.lengths,
+        np.maximum(SHORT - grams.lengths, 0),
         consensus(draws * ~borrowed),
         consensus(1.0 * borrowed),
         borrowed,
@@ -71,12 +81,24 @@ def rerank(candidates: Sequence[Candidate], table: np.ndarray, weights: Weights)
 
 
 def fit_weights(tables: Sequence[np.ndarray], rewards: Sequence[np.ndarray]) -> Weights:
-    """Least squares on how much better than its photo's others each candidate's reward is."""
-    x, y = np.concatenate(tables), np.concatenate([reward - reward.mean() for reward in rewards])
-    scale = np.maximum(x.std(0), 1e-9)
-    x = x / scale
-    weights = np.linalg.solve(x.T @ x / len(x) + RIDGE * np.eye(len(FEATURES)), x.T @ y / len(x))
-    return dict(zip(FEATURES, np.round(weights / scale, 5).tolist(), strict=True))
+    """Maximise the expected reward of a softmax choice among each photo's candidates."""
+    from scipy.optimize import minimize
+
+    x, y = np.concatenate(tables), np.concatenate(rewards)
+    y, scale = y / max(y.mean(), 1e-9), np.maximum(x.std(0), 1e-9)
+    x, sizes = x / scale, np.array(list(map(len, tables)))
+    starts, photo = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
+
+    def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        scores = x @ weights
+        odds = np.exp(scores - np.maximum.reduceat(scores, starts)[photo])
+        chances = odds / np.add.reduceat(odds, starts)[photo]
+        expected = np.add.reduceat(chances * y, starts)
+        gradient = chances * (y - expected[photo]) @ x / len(sizes)
+        return RIDGE * weights @ weights - expected.mean(), 2 * RIDGE * weights - gradient
+
+    weights = minimize(cost, np.zeros(len(FEATURES)), jac=True, method="L-BFGS-B").x
+    return dict(zip(FEATURES, np.round(weights / scale, 4).tolist(), strict=True))
 
 
 def read_weights(path: Path) -> dict[str, Weights]:

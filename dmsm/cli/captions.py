@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import dmsm
+from dmsm import DEFAULT_MODEL
 from dmsm.cli import options
 from dmsm.cli.options import (
-    DEFAULT_MODEL,
     Bank,
     Candidates,
     Json,
@@ -17,8 +17,8 @@ from dmsm.cli.options import (
     Ray,
     References,
 )
-from dmsm.printing import print_json, print_metrics, print_scored, visible
 from dmsm.errors import DmsmError
+from dmsm.printing import print_json, print_metrics, print_scored, visible
 from dmsm.progress import say
 
 Samples = Annotated[
@@ -100,7 +100,7 @@ def caption(
         ray=ray,
     )
     if output or sidecars:
-        say(f"Wrote {len(results):,} captions to {output or 'files beside the photos'}.")
+        say(f"{len(results):,} captions are in {output or 'files beside the photos'}.")
     elif not as_json:
         for result in results:
             print(

@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import dmsm
+from dmsm import DEFAULT_MODEL
 from dmsm.cli import options
-from dmsm.cli.options import DEFAULT_MODEL, Json, Model, Models, References
+from dmsm.cli.options import Json, Model, Models, References
 from dmsm.printing import print_json, print_metrics
 
 app = Typer(

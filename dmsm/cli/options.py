@@ -7,8 +7,6 @@ from typer import Option
 
 from dmsm.errors import DmsmError
 
-DEFAULT_MODEL = "siglip2"
-
 Model = Annotated[str, Option("--model", help="siglip2, or a folder written by training.")]
 Models = Annotated[list[str] | None, Option("--model", help="As elsewhere; repeat it for several.")]
 Index = Annotated[Path | None, Option(help="Folder for the index. The default is your cache.")]

@@ -7,10 +7,11 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import dmsm
+from dmsm import DEFAULT_MODEL
 from dmsm.cli import options
-from dmsm.cli.options import DEFAULT_MODEL, Count, Index, Json, Model, Ray
-from dmsm.printing import print_json, print_scored
+from dmsm.cli.options import Count, Index, Json, Model, Ray
 from dmsm.files import replacing
+from dmsm.printing import print_json, print_scored
 from dmsm.progress import report_skipped, say
 
 Collection = Annotated[Path, Argument(help="A photo folder, or documents for a text model.")]
@@ -18,7 +19,7 @@ Collection = Annotated[Path, Argument(help="A photo folder, or documents for a t
 
 def _print_hits(hits: "list[dmsm.Hit]", as_json: bool) -> None:
     if as_json:
-        print_json([{k: v for k, v in vars(hit).items() if v is not None} for hit in hits])
+        print_json([hit.as_json() for hit in hits])
     else:
         print_scored((hit.score, f"{hit.id}  {(hit.text or '')[:200]}".rstrip()) for hit in hits)
 

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 import dmsm
-from dmsm.cli.options import DEFAULT_MODEL, Index, Models
+from dmsm import DEFAULT_MODEL
+from dmsm.cli.options import Index, Models
 
 
 def ui(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dmsm import DEFAULT_MODEL
 from dmsm.data.captions import Captions, read_captions
 from dmsm.data.folders import list_photos
 from dmsm.data.ids import IdMatcher
@@ -80,7 +81,7 @@ def evaluate_captions(
     references: Source | None = None,
     *,
     images: StrPath | None = None,
-    model: "ModelLike" = "siglip2",
+    model: "ModelLike" = DEFAULT_MODEL,
     against: Source | None = None,
     meteor: bool = False,
 ) -> Evaluation:

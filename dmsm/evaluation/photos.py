@@ -3,9 +3,18 @@
 import numpy as np
 
 from dmsm.data.photos import PhotoPairs
+from dmsm.digests import photo_digests
+from dmsm.files import cache_dir
 from dmsm.index.store import Store
 from dmsm.metrics.retrieval import both_directions
 from dmsm.runtime.model import Model
+
+
+def photo_groups(pairs: PhotoPairs) -> list[str]:
+    """What a split keeps together: each row's photo, by content, whatever its name."""
+    digests = photo_digests(list(map(str, pairs.photos)), cache_dir())
+    names = [digest.hex() if isinstance(digest, bytes) else digest.name for digest in digests]
+    return [names[at] for at in pairs.owner]
 
 
 def photo_retrieval(model: Model, pairs: PhotoPairs) -> dict[str, dict[str, float]]:

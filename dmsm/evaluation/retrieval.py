@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from dmsm import DEFAULT_MODEL
 from dmsm.data.splits import NAMES, hashes
 from dmsm.errors import DmsmError, suggest
 from dmsm.files import StrPath
 from dmsm.progress import say
-from dmsm.runtime.model import DEFAULT, Model, ModelLike, load
+from dmsm.runtime.model import Model, ModelLike, load
 from dmsm.runtime.runs import SEEN
 
 
 def evaluate_retrieval(
-    data: StrPath, models: Sequence[ModelLike] = (DEFAULT,), split: str = "test"
+    data: StrPath, models: Sequence[ModelLike] = (DEFAULT_MODEL,), split: str = "test"
 ) -> dict[str, dict[str, Any]]:
     """Each model's scores, by its name, on the same rows of `data`.
 
@@ -31,10 +32,10 @@ def evaluate_retrieval(
         model.require(loaded[0].kind)
     if loaded[0].kind == "photos":
         from dmsm.data.photos import read_photo_pairs
-        from dmsm.evaluation.photos import photo_retrieval
+        from dmsm.evaluation.photos import photo_groups, photo_retrieval
 
         photos = read_photo_pairs(path)
-        photos = photos.subset(_rows(photos.splits, photos.groups, name, loaded))
+        photos = photos.subset(_rows(photos.splits, photo_groups(photos), name, loaded))
         return {model.name: photo_retrieval(model, photos) for model in loaded}
     if loaded[0].kind == "text":
         from dmsm.data.texts import read_text_pairs

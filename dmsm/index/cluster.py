@@ -17,6 +17,7 @@ from dmsm.runtime.streams import batched, cores
 Work = Callable[[Sequence[Any]], Iterable[Any]]
 
 PHOTOS_A_TASK = 8
+GPU_PACE = 16  # times as much in a task, which makes it worth an encoder's while to use the GPU
 LOCAL = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: use and bind only 127.0.0.1
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -76,9 +77,10 @@ def spread(address: str, work: Work, items: Sequence[Any], batch: int) -> Iterat
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = False
         logging.getLogger("ray.data").setLevel(logging.ERROR)
-        tasks = [{"task": pickle.dumps(part)} for part in batched(enumerate(items), batch)]
         resources = ray.cluster_resources()
         gpus = int(resources.get("GPU", 0))
+        parts = batched(enumerate(items), batch * (GPU_PACE if gpus else 1))
+        tasks = [{"task": pickle.dumps(part)} for part in parts]
         results = ray.data.from_items(tasks, override_num_blocks=len(tasks)).map(
             _Worker,
             fn_constructor_args=(work,),

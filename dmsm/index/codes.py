@@ -11,6 +11,7 @@ from typing import Any
 import faiss
 import numpy as np
 
+from dmsm.errors import DmsmError
 from dmsm.files import replacing
 
 FORMAT = 1
@@ -59,5 +60,7 @@ class Codes:
     @classmethod
     def load(cls, path: Path) -> "Codes":
         with np.load(path) as file:
+            if file["format"] > FORMAT:
+                raise DmsmError(f"{path} was written by a newer dmsm. Upgrade dmsm to use it.")
             index = faiss.deserialize_index(file["index"])
             return cls(file["mean"], file["basis"], index, file["ids"], int(file["fitted_to"]))

@@ -1,6 +1,8 @@
 """A searchable collection: a folder of photos, or a file of documents."""
 
 import os
+import subprocess
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,14 +11,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dmsm import DEFAULT_MODEL
 from dmsm.data.folders import walk_photos
+from dmsm.digests import stamp
 from dmsm.errors import DmsmError, UnreadableImage
 from dmsm.files import StrPath, fingerprint, locked
-from dmsm.digests import stamp
-from dmsm.index.members import Members
+from dmsm.index.members import EXACT_UP_TO, Members
 from dmsm.index.store import Spread, Store, here
+from dmsm.runtime.devices import openmp_clash
 from dmsm.runtime.encoders import Encoder
-from dmsm.runtime.model import DEFAULT, Model, ModelLike, load
+from dmsm.runtime.model import Model, ModelLike, load
 
 if TYPE_CHECKING:
     from dmsm.data.images import ImageInput
@@ -27,6 +31,9 @@ class Hit:
     id: str
     score: float
     text: str | None = None  # a document's, or an item's title
+
+    def as_json(self) -> dict[str, str | float]:
+        return {name: value for name, value in vars(self).items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -62,10 +69,16 @@ class Collection(ABC):
 
             spread = encode_on(ray)
         with locked(self.folder, f"indexing {self.path}"):
-            if not self.store.path.exists():  # it was deleted, so no member has its vector
-                self.members.update(self.members.stamps().values(), [])
+            self.members.drop_if_orphaned()
             report = self._refresh(spread)
-            self.members.compress(report.total)
+            if not (apart := openmp_clash("torch") and report.total > EXACT_UP_TO):
+                self.members.compress(report.total)
+        if apart:  # a process without torch finds nothing left to embed, and compresses
+            command = [sys.executable, "-P", "-m", "dmsm", "index", str(self.path)]
+            command += ["--model", self.model.name, "--index", str(self.store.home)]
+            subprocess.run(
+                command, stdout=subprocess.DEVNULL, env=os.environ | {"DMSM_DEVICE": "cpu"}
+            )
         return report
 
     def search(
@@ -125,7 +138,7 @@ class Photos(Collection):
 
 
 def open_index(
-    path: StrPath, model: ModelLike = DEFAULT, index: StrPath | None = None
+    path: StrPath, model: ModelLike = DEFAULT_MODEL, index: StrPath | None = None
 ) -> Collection:
     """The collection at `path` under a model. Keep it to search many times without reloading.
 

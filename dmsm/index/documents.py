@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from dmsm.data.texts import documents_file, read_documents
+from dmsm.digests import file_digest, text_digest
 from dmsm.files import remove, replacing, write_text
 from dmsm.index.collection import Collection, Hit, Report, best
-from dmsm.digests import file_digest, text_digest
 from dmsm.index.keywords import Keywords, fuse
 from dmsm.index.store import Spread
 

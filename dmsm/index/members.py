@@ -67,6 +67,13 @@ class Members:
             rows = db.execute("SELECT name FROM members ORDER BY name LIMIT ?", (count,))
             return [os.fsdecode(name) for (name,) in rows]
 
+    def drop_if_orphaned(self) -> None:
+        """Forget the members if the store was deleted under them, so that they are added anew."""
+        with self._connect() as db:
+            sample = dict(db.execute("SELECT digest, id FROM members LIMIT 32"))
+        if self._store.missing(sample):
+            self.update(self.stamps().values(), [])
+
     def holds(self, name: str) -> bool:
         with self._connect() as db:
             query = "SELECT 1 FROM members WHERE name = ?"
@@ -102,8 +109,6 @@ class Members:
         """Bring the codes up to date, if `size` members need it. The caller holds the lock."""
         if size <= EXACT_UP_TO:
             self._codes_path.unlink(missing_ok=True)
-            return
-        if openmp_clash("torch"):
             return
         coded, fitted_to = np.zeros(1, np.int64), 0
         if self._codes_path.exists():

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dmsm import DEFAULT_MODEL
 from dmsm.data.folders import is_photo, photos_at
 from dmsm.errors import DmsmError
 from dmsm.files import StrPath
 from dmsm.index.collection import Hit, check_query, open_index
 from dmsm.index.store import Store
 from dmsm.progress import report_skipped
-from dmsm.runtime.model import DEFAULT, ModelLike, Side, load
+from dmsm.runtime.model import ModelLike, Side, load
 
 if TYPE_CHECKING:
     from dmsm.data.images import ImageInput
@@ -23,7 +24,7 @@ def search(
     *,
     like: "ImageInput | None" = None,
     k: int = 10,
-    model: ModelLike = DEFAULT,
+    model: ModelLike = DEFAULT_MODEL,
     index: StrPath | None = None,
     refresh: bool = True,
 ) -> list[Hit]:
@@ -36,7 +37,7 @@ def search(
 
 
 def embed(
-    path: StrPath, model: ModelLike = DEFAULT, side: Side = "document"
+    path: StrPath, model: ModelLike = DEFAULT_MODEL, side: Side = "document"
 ) -> tuple[np.ndarray, np.ndarray]:
     """The ids and unit vectors of a folder's photos, or of a file's lines or documents."""
     path, model = Path(path), load(model)

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from dmsm.errors import UnreadableImage
-from dmsm.files import StrPath, cache_dir
 from dmsm.database import COMMIT_SECONDS, connect, select_in
 from dmsm.digests import photo_digests, text_digest
+from dmsm.errors import UnreadableImage
+from dmsm.files import StrPath, cache_dir
 from dmsm.progress import track
 from dmsm.runtime.encoders import Encoded, Encoder, HeadEncoder
 from dmsm.runtime.streams import batched
@@ -23,6 +23,7 @@ Spread = Callable[[Encoder, Sequence[Any]], Iterable[tuple[int, Encoded]]]
 
 SCHEMA = "CREATE TABLE IF NOT EXISTS vectors (digest BLOB NOT NULL UNIQUE, vector BLOB NOT NULL)"
 READ_ROWS = 4096
+FEW = 64  # texts, which need no progress bar
 
 
 def here(encoder: Encoder, items: Sequence[Any]) -> Iterable[tuple[int, Encoded]]:
@@ -68,7 +69,7 @@ class Store:
         fresh: dict[bytes, bytes] = {}
         due = time.monotonic() + COMMIT_SECONDS
         try:
-            for at, vector in track(results, label, len(digests)):
+            for at, vector in track(results, label, len(digests)) if label else results:
                 if isinstance(vector, UnreadableImage):
                     failed[digests[at]] = vector
                 else:
@@ -140,7 +141,7 @@ class Store:
         if self.encoder.quick:
             return self.encoder(texts)
         digests = [text_digest(text) for text in texts]
-        self.add(dict(zip(digests, texts, strict=True)), "Embedding texts")
+        self.add(dict(zip(digests, texts, strict=True)), "Embedding texts" * (len(texts) > FEW))
         return self.get(digests)
 
 

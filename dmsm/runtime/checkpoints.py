@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from dmsm.digests import file_digest
 from dmsm.errors import DmsmError
 from dmsm.files import cache_dir, fingerprint, write_text
-from dmsm.digests import file_digest
 from dmsm.progress import say
 
 SIGLIP2 = "google/siglip2-base-patch16-224"

@@ -12,7 +12,7 @@ import onnx
 import torch
 
 from dmsm.errors import DmsmError, one_line_errors
-from dmsm.files import remove, write_json
+from dmsm.files import locked, remove, write_json
 from dmsm.runtime.checkpoints import Checkpoint
 from dmsm.runtime.graphs import Graph, Inputs, build
 from dmsm.runtime.network import GRAPH, float_only, open_session, run_session
@@ -83,5 +83,7 @@ def export(graph: Graph, target: Path) -> None:
 
 if __name__ == "__main__":
     torch.set_num_threads(cores())
-    with one_line_errors():
-        export(build(sys.argv[1], Checkpoint(Path(sys.argv[2]))), Path(sys.argv[3]))
+    # The lock is this process's own, since it outlives a command that is killed.
+    with one_line_errors(), locked(destination := Path(sys.argv[3]), "preparing this model"):
+        if not destination.exists():
+            export(build(sys.argv[1], Checkpoint(Path(sys.argv[2]))), destination)

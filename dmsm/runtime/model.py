@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from dmsm import DEFAULT_MODEL
 from dmsm.errors import DmsmError
 from dmsm.files import StrPath
 from dmsm.runtime import encoders
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
 Side = Literal["query", "document"]
 
-DEFAULT = "siglip2"
 SIGLIP2_FLOOR = 0.05  # chosen on val by benchmarks/no_match.py
 _USES = {"photos": "matches photos and text", "text": "searches documents", "views": "recommends"}
 
@@ -85,26 +85,30 @@ def familiarity(features: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
 ModelLike = Model | StrPath
 
 
-def load(model: ModelLike = DEFAULT) -> Model:
+def load(model: ModelLike = DEFAULT_MODEL) -> Model:
     """Open "siglip2", a folder written by training, or a SigLIP 2 checkpoint's id or folder."""
     if isinstance(model, Model):
         return model
     name = os.fspath(model)
-    if name != DEFAULT and is_run(Path(name)):
+    if name != DEFAULT_MODEL and is_run(Path(name)):
         return _trained(name, Run.open(Path(name)))
     on_hub = re.fullmatch(r"[\w-]+/[\w.-]+", name) and not Path(name).parent.is_dir()
     if not (
-        name == DEFAULT or Path(name, CONFIG).exists() or (on_hub and "siglip" in name.lower())
+        name == DEFAULT_MODEL
+        or Path(name, CONFIG).exists()
+        or (on_hub and "siglip" in name.lower())
     ):
         raise DmsmError(
-            f"{name} is not a model. Use {DEFAULT}, or a folder in which training has finished."
+            f"{name} is not a model. Use {DEFAULT_MODEL}, or a folder where training has finished."
         )
-    checkpoint = find_checkpoint(SIGLIP2 if name == DEFAULT else name, "siglip")
+    checkpoint = find_checkpoint(SIGLIP2 if name == DEFAULT_MODEL else name, "siglip")
     pair = {
         "query": encoders.SiglipTextEncoder(checkpoint),
         "image": encoders.siglip_images(checkpoint),
     }
-    return Model(name, "photos", pair, floor=SIGLIP2_FLOOR if name in (DEFAULT, SIGLIP2) else None)
+    return Model(
+        name, "photos", pair, floor=SIGLIP2_FLOOR if name in (DEFAULT_MODEL, SIGLIP2) else None
+    )
 
 
 def frozen_encoder(side: str, features: Mapping[str, Any], folder: Path = Path()) -> Encoder:

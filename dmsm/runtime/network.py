@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from dmsm.errors import DmsmError
-from dmsm.files import cache_dir, fingerprint, locked
+from dmsm.files import cache_dir, fingerprint
 from dmsm.progress import say
 from dmsm.runtime.checkpoints import Checkpoint
 from dmsm.runtime.devices import device, openmp_clash
@@ -89,9 +89,7 @@ class Network:
         machine = platform.machine(), platform.processor() if os.name == "nt" else ""
         folder = cache_dir() / "exports" / fingerprint(self.fingerprint, EXPORT_VERSION, machine)
         if not folder.exists():
-            with locked(folder, "preparing this model"):
-                if not folder.exists():
-                    _export_apart(self.kind, self.checkpoint, folder)
+            _export_apart(self.kind, self.checkpoint, folder)
         return folder / GRAPH
 
 

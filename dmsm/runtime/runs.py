@@ -42,7 +42,7 @@ def build_tower(spec: Mapping[str, Any]) -> "nn.Module":
         if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
             raise ValueError("it is not a network in `towers`")
         return kind(**arguments)
-    except (ImportError, AttributeError, TypeError, ValueError) as error:
+    except (ImportError, AttributeError, TypeError, ValueError, RuntimeError) as error:
         raise DmsmError(f"Cannot build {spec['_target_']}: {error}.") from None
 
 

@@ -1,19 +1,21 @@
 """Using every core: one single-threaded stream each beats one job spread over all of them."""
 
 import os
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
 from itertools import chain, islice
 from typing import TypeVar
+
+from dmsm.progress import mute
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 MAX_STREAMS = 16  # each holds a decoded photo and a network's activations
 
-_thread = threading.local()
+_streaming: ContextVar[bool] = ContextVar("streaming", default=False)
 
 
 def cores() -> int:
@@ -25,7 +27,13 @@ def cores() -> int:
 
 def threads() -> int:
     """How many threads one network call should use, here."""
-    return 1 if getattr(_thread, "streaming", False) else cores()
+    return 1 if _streaming.get() else cores()
+
+
+def _in_stream(work: Callable[[T], R], item: T) -> R:
+    _streaming.set(True)
+    mute()
+    return work(item)
 
 
 def parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
@@ -35,11 +43,11 @@ def parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     if len(first) < 2 or threads() == 1:
         yield from map(work, chain(first, items))
         return
-    pool = ThreadPoolExecutor(cores(), initializer=setattr, initargs=(_thread, "streaming", True))
+    pool = ThreadPoolExecutor(cores())
     pending: deque[Future[R]] = deque()
     try:
         for item in chain(first, items):
-            pending.append(pool.submit(work, item))
+            pending.append(pool.submit(copy_context().run, _in_stream, work, item))
             if len(pending) > 2 * cores():
                 yield pending.popleft().result()
         while pending:

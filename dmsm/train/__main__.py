@@ -15,8 +15,8 @@ Without data.path it trains on a small generated set. A stopped run resumes when
 import shlex
 import sys
 
-from dmsm.printing import print_metrics
 from dmsm.errors import one_line_errors
+from dmsm.printing import print_metrics
 from dmsm.train.config import compose
 
 

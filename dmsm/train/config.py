@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 import hydra
@@ -14,6 +15,7 @@ from dmsm.errors import DmsmError, suggest
 from dmsm.train.settings import Schedule, Settings
 
 GROUPS = ("model", "text", "image", "recipe", "data")
+OPTIONAL = {"train.negatives": int, "train.clip": float, "text.width": int, "text.dim": int}
 PATHS = ("data.path", "output", "image.weights", "text.weights")
 
 
@@ -42,9 +44,12 @@ def _value(key: str, text: str, default: Any) -> Any:
     except (OmegaConfBaseException, yaml.YAMLError):
         raise DmsmError(f"Cannot read {key}={text}. Check its brackets and quotes.") from None
     value = list(value) if OmegaConf.is_list(value) else value
-    allowed = {float: (int, float), type(None): (int, float)}.get(type(default), (type(default),))
-    optional = key in ("train.negatives", "train.clip", "text.width", "text.dim")
-    if type(value) not in allowed and not (value is None and optional):
+    kind = OPTIONAL.get(key, type(default))
+    if type(value) not in (
+        kind,
+        int if kind is float else kind,
+        NoneType if key in OPTIONAL else kind,
+    ):
         raise DmsmError(f"{key}={text} is the wrong kind of value; the default is {default}.")
     return value
 

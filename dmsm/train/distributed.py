@@ -10,7 +10,9 @@ import torch.distributed as dist
 from torch import Tensor, nn
 from torch.distributed.nn.functional import all_gather
 
+from dmsm.errors import DmsmError
 from dmsm.runtime.devices import device
+from dmsm.runtime.streams import cores
 
 PATIENCE = timedelta(hours=24)  # the others wait while the first process computes features
 
@@ -23,11 +25,17 @@ def world() -> int:
     return dist.get_world_size() if dist.is_initialized() else 1
 
 
+def _local() -> int:
+    return int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+
+
 @contextmanager
 def process_group() -> Iterator[None]:
     if int(os.environ.get("WORLD_SIZE", "1")) == 1 or dist.is_initialized():
         yield
         return
+    if device() == "mps" or (device() == "cuda" and _local() > torch.cuda.device_count()):
+        raise DmsmError("Each process needs a CUDA GPU of its own, or else DMSM_DEVICE=cpu.")
     if device() == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     dist.init_process_group("nccl" if device() == "cuda" else "gloo", timeout=PATIENCE)
@@ -42,9 +50,21 @@ def leader_first() -> Iterator[None]:
     """The first process runs the block before the others, who then find its caches filled."""
     if rank() > 0:
         dist.barrier()
+    if rank() > 0 or world() == 1:
+        yield
+        return
+    share = cores()
+    os.environ["OMP_NUM_THREADS"] = str(share * _local())  # the others' cores are idle
     yield
-    if rank() == 0 and world() > 1:
-        dist.barrier()
+    os.environ["OMP_NUM_THREADS"] = str(share)
+    dist.barrier()
+
+
+def require_same_epoch(epoch: int) -> None:
+    if world() > 1:
+        dist.all_reduce(ends := torch.tensor([epoch, -epoch], device=device()), dist.ReduceOp.MAX)
+        if ends.sum():
+            raise DmsmError("To resume, every machine must see the output folder. Share it.")
 
 
 def replicated(module: nn.Module) -> nn.Module:

@@ -16,7 +16,7 @@ from dmsm.errors import DmsmError
 from dmsm.progress import say, track
 from dmsm.runtime.devices import device
 from dmsm.runtime.gpu import mixed_precision
-from dmsm.train.distributed import gathered, rank, replicated, world
+from dmsm.train.distributed import gathered, rank, replicated, require_same_epoch, world
 from dmsm.train.loss import softmax_loss
 from dmsm.train.saving import save_tensors
 from dmsm.train.task import Task
@@ -87,6 +87,7 @@ def fit(task: Task, scratch: Path) -> list[Epoch]:
     steps = max(len(task.groups) // size, -(-schedule.min_steps // schedule.epochs))
     optimizer = _optimizer(task.to(device()))
     history = _resume(task, optimizer, scratch)
+    require_same_epoch(len(history))
     network = replicated(task)
 
     for epoch in range(len(history), schedule.epochs + 1):

@@ -12,15 +12,16 @@ from torch import Tensor
 from dmsm.data.images import load_pixels
 from dmsm.data.photos import read_photo_pairs
 from dmsm.data.splits import SPLITS, complete, require_all
-from dmsm.errors import UnreadableImage, some
-from dmsm.evaluation.photos import chance_metrics, photo_retrieval
-from dmsm.files import write_json
+from dmsm.errors import some
+from dmsm.evaluation.photos import chance_metrics, photo_groups, photo_retrieval
+from dmsm.files import fingerprint, write_json
 from dmsm.index.store import Store
 from dmsm.metrics.retrieval import both_directions
 from dmsm.progress import say
 from dmsm.runtime import runs
 from dmsm.runtime.checkpoints import WEIGHTS, Checkpoint
 from dmsm.runtime.model import Model, familiarity, frozen_encoder, load
+from dmsm.runtime.runs import build_tower
 from dmsm.runtime.streams import parallel
 from dmsm.train.saving import save_tensors
 from dmsm.train.settings import Settings
@@ -36,35 +37,31 @@ class PhotoTask(Task):
     def __init__(self, settings: Settings, path: Path) -> None:
         super().__init__(settings)
         pairs = read_photo_pairs(path)
-        require_all(complete(pairs.splits, pairs.groups), pairs.groups, "photos")
+        groups = photo_groups(pairs)
+        require_all(complete(pairs.splits, groups), groups, "photos")  # before the long work
+        if "weights" not in settings.text:
+            build_tower({**settings.text, "rows": 1})  # likewise, for a mistake in its settings
         store = Store(self._frozen("image", settings.image))
-        found, _ = store.add_photos(pairs.photos)
-        pairs = pairs.without(
-            {at: f.reason for at, f in enumerate(found) if isinstance(f, UnreadableImage)}
-        )
-        digests = [digest for digest in found if isinstance(digest, bytes)]
-        content = np.unique([digest.hex() for digest in digests], return_inverse=True)[1][
-            pairs.owner
-        ]
-        splits = complete(pairs.splits, pairs.groups)
-        if not any(pairs.splits):  # copies of a photo go where the first goes
-            splits = splits[np.unique(content, return_index=True)[1]][content]
-        elif (leaked := (splits != "train") & np.isin(content, content[splits == "train"])).any():
+        features, unreadable = store.photos(pairs.photos)
+        self.features, pairs = torch.from_numpy(features), pairs.without(unreadable)
+        groups = photo_groups(pairs)
+        splits, content = complete(pairs.splits, groups), np.unique(groups, return_inverse=True)[1]
+        if (leaked := (splits != "train") & np.isin(content, content[splits == "train"])).any():
             names = sorted({pairs.photos[at].name for at in pairs.owner[leaked]})
             say(f"Held-out photos are also in train, which flatters the scores: {some(names)}.")
-        require_all(splits, pairs.groups, "photos")
+        require_all(splits, groups, "photos")
         self.parts = {name: pairs.subset(splits == name) for name in SPLITS}
         say(", ".join(f"{name}: {len(part.photos):,} photos" for name, part in self.parts.items()))
 
         # Training and validation index one set of arrays, with the training rows first.
         order = np.concatenate([np.flatnonzero(splits == name) for name in ("train", "val")])
         self.photos, self.owner = pairs.photos, pairs.owner[order]
-        self.seen = [self.photos[at].name for at in np.unique(self.owner)]
+        self.seen = [groups[row] for row in order]
         captions, count = [pairs.captions[row] for row in order], len(self.parts["train"].captions)
         self.groups = self.owner[:count]
         self.known = KnownPairs(sentence_numbers(captions[:count]), content[order][:count])
         self.chance = chance_mrr(len(self.parts["val"].photos))
-        self.features = torch.from_numpy(store.get(digests))
+        self.pairs_digest = fingerprint(captions, self.config["features"])
         self._add_towers(captions, count)
         self.backbone = self._unfrozen(store) if settings.image.get("finetune") else None
 

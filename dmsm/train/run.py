@@ -1,6 +1,7 @@
 """A whole run: read, fit, save, test, and put the result in place."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
@@ -78,6 +79,7 @@ def _claimed(scratch: Path) -> Iterator[None]:
     try:
         with FileLock(scratch / "lock", timeout=0):
             yield
+            shutil.rmtree(scratch, ignore_errors=True)  # Windows keeps the lock's own file
     except Timeout:
         raise DmsmError(
             f"Another run is writing to {scratch.parent}. Name another output."
@@ -93,8 +95,9 @@ def train(settings: Settings) -> Result | None:
             task = make_task(settings)
         # Only the same settings on the same data may resume.
         same = replace(settings, output=None, overwrite=False)
-        scratch = output / SCRATCH / fingerprint(asdict(same), task.data_digest())
+        scratch = output / SCRATCH / fingerprint(asdict(same), task.seen, task.pairs_digest)
         with _claimed(output / SCRATCH) if leader else nullcontext():
+            _output(replace(settings, output=output))  # another run may have finished meanwhile
             history = fit(task, scratch)
             if not leader:
                 return None
@@ -107,7 +110,6 @@ def train(settings: Settings) -> Result | None:
             metrics = {"test": test, "baselines": baselines, "learned": learned, "best_epoch": best}
             write_json(draft / "metrics.json", metrics | {"history": list(map(asdict, history))})
             _publish(draft, output)
-    remove(output / SCRATCH)
     example = task.example(settings.data or generated_set(settings.kind))
     return Result(output, metrics, [*example, "--model", str(output)])
 

@@ -30,6 +30,8 @@ class Schedule:
         for name in ("min_steps", "lr", "head_lr", "weight_decay", "reverse"):
             if (value := getattr(self, name)) < 0:
                 raise DmsmError(f"train.{name} is {value}; it must not be negative.")
+        if self.reverse > 1:
+            raise DmsmError(f"train.reverse is {self.reverse}; it must be from 0 to 1.")
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,10 @@ class Settings:
     text: dict[str, Any]
     image: dict[str, Any]
     head: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        if self.seed < 0:
+            raise DmsmError(f"seed is {self.seed}; it must not be negative.")
 
     def as_yaml(self) -> str:
         values = asdict(self)

@@ -9,7 +9,6 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from dmsm.files import fingerprint
 from dmsm.runtime.model import Model
 from dmsm.runtime.runs import build_tower
 from dmsm.train.settings import Settings
@@ -26,6 +25,7 @@ class Task(nn.Module):
     kind: str
     groups: np.ndarray  # for each training pair: pairs of one group share work in a batch
     seen: Sequence[str]  # the photos, queries or users in train and val
+    pairs_digest: str  # of the training pairs, so that a run resumes only on the same ones
     chance: float  # what `validate` gives for random scores
 
     def __init__(self, settings: Settings) -> None:
@@ -60,13 +60,6 @@ class Task(nn.Module):
     def example(self, data: Path) -> list[str]:
         """The arguments of a `dmsm` command that tries the model, up to `--model`."""
         raise NotImplementedError
-
-    def data_digest(self) -> str:
-        """Stands for the training data, by its pairs and what the untrained towers took from it."""
-        buffers = [buffer.double().sum().item() for buffer in self.buffers()]
-        return fingerprint(
-            self.groups.tolist(), self.seen, self.hasher.vocabulary, self.config, buffers
-        )
 
     @property
     def device(self) -> torch.device:

@@ -10,6 +10,7 @@ from torch import Tensor
 from dmsm.data.splits import SPLITS, complete, require_all
 from dmsm.data.texts import read_text_pairs
 from dmsm.evaluation.texts import bm25_metrics, hybrid_ranking, text_retrieval
+from dmsm.files import fingerprint
 from dmsm.index.keywords import Keywords
 from dmsm.metrics.retrieval import Ranking, cosines
 from dmsm.progress import say
@@ -37,6 +38,7 @@ class TextTask(Task):
         texts = train.queries + train.documents
         self.words = self.hash_texts(texts)
         self.queries, self.groups = train.pairs[:, 0], train.pairs[:, 1] + len(train.queries)
+        self.pairs_digest = fingerprint(texts, train.pairs.tolist())
         self.askers = sparse.csr_array((np.ones(len(self.queries)), (self.groups, self.queries)))
         sentences = sentence_numbers(texts)
         self.known = KnownPairs(sentences[self.queries], sentences[self.groups])

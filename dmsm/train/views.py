@@ -10,7 +10,7 @@ from torch import Tensor
 from dmsm.data.interactions import read_interactions
 from dmsm.data.splits import SPLITS, complete, require_all
 from dmsm.evaluation.views import NEGATIVES, Protocol, baselines, mean_mrr, takers
-from dmsm.files import write_text
+from dmsm.files import fingerprint, write_text
 from dmsm.progress import say
 from dmsm.runtime import runs
 from dmsm.runtime.model import Model
@@ -40,6 +40,7 @@ class ViewsTask(Task):
         self.targets = np.concatenate(histories)
         self.places = np.concatenate([np.arange(len(history)) for history in histories])
         self.known = KnownPairs(self.groups, self.targets)
+        self.pairs_digest = fingerprint(data.texts, data.domain_of.tolist(), self.targets.tolist())
         self.counts = takers(data, self.users["train"])
 
         words = self.hash_texts(data.texts)

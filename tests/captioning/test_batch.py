@@ -65,3 +65,12 @@ def test_rank_orders_by_cosine(cli, photos, tiny):
     assert ranked == [
         {"caption": texts[at], "score": pytest.approx(cosines[at])} for at in (-cosines).argsort()
     ]
+
+
+def test_photos_with_one_stem_get_a_sidecar_each(caption, photos, paint):
+    paint(photos / "a.png")
+    first = caption("--sidecars", "--json")
+    assert len(read_captions(photos).rows) == 5
+    assert [row["caption"] for row in caption("--sidecars", "--json")] == [
+        row["caption"] for row in first
+    ]

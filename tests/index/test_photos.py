@@ -172,3 +172,12 @@ def test_embed_numbers_lines_from_zero(cli, tmp_path, tiny):
     with np.load(tmp_path / "a.npz") as file:
         assert (file["ids"].tolist(), file["vectors"].dtype) == ([0, 2], np.float32)
         assert np.linalg.norm(file["vectors"], axis=1) == pytest.approx(1)
+
+
+def test_a_damaged_store_is_named_and_deleting_it_mends_the_index(photos, tiny, tmp_path):
+    (index := dmsm.open_index(photos, tiny, tmp_path / "index")).refresh()
+    index.store.path.write_bytes(b"rubbish" * 1000)
+    with pytest.raises(dmsm.DmsmError, match=f"{index.store.path.name}.*Delete it"):
+        index.refresh()
+    index.store.path.unlink()
+    assert index.refresh().added == len(index.search("a cat")) == 4

@@ -13,6 +13,8 @@ import dmsm
 from dmsm.data.tables import write_csv
 from dmsm.train import loop
 from dmsm.train.__main__ import main
+from dmsm.train.config import compose
+from dmsm.train.run import make_task
 
 SMALL = ["model=dssm", "text.width=32", "train.epochs=3", "train.min_steps=30", "train.batch=64"]
 
@@ -126,3 +128,10 @@ def test_two_processes_write_one_model(tmp_path, monkeypatch):
     assert torchrun("-m", "dmsm.train", *SMALL).count("Test scores") == 1
     assert [path.name for path in (tmp_path / "runs").iterdir()] == ["dssm"]
     assert json.loads((tmp_path / "runs/dssm/metrics.json").read_text())["learned"]
+
+
+def test_photos_that_share_a_file_name_are_split_apart(tmp_path, paint, tiny):
+    rows = [(paint(tmp_path / f"item{at}" / "main.png"), f"item {at}") for at in range(30)]
+    write_csv(tmp_path / "captions.csv", ("image", "caption"), rows)
+    task = make_task(compose([f"data.path={tmp_path}", "image=siglip2", f"image.weights={tiny}"]))
+    assert [len(part.photos) for part in task.parts.values()] == [24, 3, 3]

@@ -48,8 +48,12 @@ def test_a_user_searches_follows_a_result_uploads_and_ranks(page, url, folder):
     expect(first).to_contain_text("1.00")
 
     page.get_by_role("tab", name="Captions").click()
+    bad = {"name": "a.jpg", "mimeType": "image/jpeg", "buffer": b"no photo"}
+    page.locator("#photo input[type=file]").set_input_files(bad)
+    expect(page.get_by_text("cannot be read as a photo")).to_be_visible()
+    expect(page.locator("#photo").get_by_text("Click to Upload")).to_be_visible()
     page.locator("#photo input[type=file]").set_input_files(folder / "coffee.png")
-    expect(page.locator("#ranking")).not_to_contain_text("Add a photo")
+    expect(page.locator("#photo img[src$='.jpg']")).to_be_visible()
     page.get_by_label("Your own captions").fill(f"{NASTY}\na cup of coffee")
     page.get_by_role("button", name="Rank only mine").click()
     expect(page.locator("#ranking li")).to_contain_text(["a cup of coffee", NASTY])
