@@ -1,5 +1,7 @@
 """Captions in the formats that people have. Training, captioning and evaluation all read here."""
 
+import ast
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dmsm.data import tables
-from dmsm.data.folders import list_photos
+from dmsm.data.folders import is_photo, list_photos
 from dmsm.data.splits import NAMES, split_of
 from dmsm.data.tables import Row
 from dmsm.errors import DmsmError, some
@@ -16,7 +18,8 @@ from dmsm.progress import say
 COLUMNS = {
     "image": (
         *("image", "filename", "filepath", "imagepath", "imagename", "imagefile"),
-        *("path", "file", "photo", "img", "imageid", "imgid", "id"),
+        *("imagefilename", "imgpath", "imgname", "path", "file", "photo", "picture", "img"),
+        *("imageid", "imgid", "photoid", "id"),
     ),
     "caption": (
         *("caption", "captions", "text", "title", "sentence", "sentences", "comment"),
@@ -24,12 +27,17 @@ COLUMNS = {
     ),
     "candidates": ("candidates",),
     "split": ("split",),
-    "log_probability": ("logprobability", "logprob", "loglikelihood", "likelihood"),
+    "log_probability": (
+        *("logprobability", "logprobabilities", "logprob", "logprobs"),
+        *("loglikelihood", "likelihood"),
+    ),
 }
 REQUIRED = ("image", "caption")
 MAX_CHARACTERS = 10_000
 
-_FLICKR_LINE = re.compile(r"(.+?)#\d+(?:\s+(.*))?")
+_FLICKR_LINE = re.compile(r"([^\t]+?)#\d+(?:\s+(.*))?")
+_LIST_CELL = re.compile(r"""\[\s*(['"].*['"]\s*)?]""", re.DOTALL)
+_PYTHON_STRING = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
 _FLICKR8K_SPLITS = {"train": "train", "dev": "val", "test": "test"}
 # What a folder is searched for, in turn.
 _KNOWN_FILES = (
@@ -37,6 +45,7 @@ _KNOWN_FILES = (
     r"(train|val|valid|validation|dev|test)/metadata\.(csv|jsonl)",
     r"([^/]+/)?dataset_\w+\.json",
     r"([^/]+/)?(flickr8k\.token\.txt|[^/]+\.token)",
+    r"flickr30k[^/]*/results\.csv",
     r"(annotations/)?captions_\w+\.json",
 )
 
@@ -86,10 +95,12 @@ def has_ids(path: Path) -> bool:
         return True
     if path.suffix.lower() == ".json":
         return not re.match(r'\s*\[\s*"', tables.read_text(path))
-    if path.suffix.lower() in tables.SUFFIXES:
-        return bool(tables.column_names(path) & set(COLUMNS["image"]))
+    if tables.has_columns(path, COLUMNS, REQUIRED):
+        return True
+    if path.suffix.lower() in tables.SUFFIXES and tables.has_columns(path, COLUMNS, ["caption"]):
+        return False
     first = next(iter(tables.read_lines(path).values()), "")
-    return bool(re.match(r"\S+\.\w+#\d+\s|image\w*[,;\t|]", first))
+    return bool(re.match(r"\S+#\d+\t", first)) or is_photo(re.split(r"[#,;|\s]", first)[0])
 
 
 def read_sentences(path: Path) -> list[str]:
@@ -98,7 +109,8 @@ def read_sentences(path: Path) -> list[str]:
     if has_ids(path):
         texts = (row.text for row in read_captions(path).rows)
     elif path.suffix.lower() == ".json":
-        texts = (str(text).strip() for text in tables.parse_json(tables.read_text(path), path))
+        entries = enumerate(tables.parse_json(tables.read_text(path), path), 1)
+        texts = (Row(path, f"entry {at}", {"caption": e}).text("caption") for at, e in entries)
     elif path.suffix.lower() in tables.SUFFIXES:
         texts = (row.text("caption") for row in tables.read_rows(path, COLUMNS, ["caption"]))
     else:
@@ -119,17 +131,51 @@ def _file(path: Path, candidates: bool = False) -> Captions:
     return Captions(path, list(_rows(tables.read_rows(path, COLUMNS, REQUIRED), candidates)))
 
 
+def _listed(row: Row, value: Any) -> list[Any]:
+    """The captions of one cell, which may spell a list as JSON or pandas does."""
+    if isinstance(value, str) and value[:1] == "[" and _LIST_CELL.fullmatch(value):
+        try:
+            value = json.loads(value)
+        except ValueError:
+            value = _python_list(row, value)
+    return (value or [""]) if isinstance(value, list) else [value]
+
+
+def _python_list(row: Row, text: str) -> Any:
+    try:
+        # NumPy prints no commas, and Python would join its sentences into one.
+        if all(after.strip() == "," for after in _PYTHON_STRING.split(text)[1:-1]):
+            return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        pass
+    raise row.error('the list of captions cannot be read. Write it as ["one", "two"].')
+
+
+def _candidate(row: Row, item: dict[str, Any]) -> tuple[Row, dict[str, Any]]:
+    """One object in a list of captions, and how often and how a generator drew it."""
+    keys = list(item)
+    cells = {column: item[keys[at]] for column, at in tables.locate(keys, COLUMNS).items()}
+    if "caption" not in cells:
+        raise row.error(f"there is no 'caption' among the keys {some(keys)}.")
+    draws, greedy = item.get("draws", 1), item.get("greedy", False)
+    if not isinstance(draws, int) or not isinstance(greedy, bool):
+        raise row.error("draws must be a whole number, and greedy true or false.")
+    return Row(row.path, row.place, cells), {"draws": draws, "greedy": greedy}
+
+
 def _rows(rows: Iterable[Row], candidates: bool = False) -> Iterator[Caption]:
     for row in rows:
         value = (candidates and row.cells.get("candidates")) or row.cells["caption"]
-        if isinstance(value, str) and value.startswith('["') and value.endswith('"]'):
-            value = tables.parse_json(value, f"{row.path}, {row.place},")
-        image, split = row.required("image"), split_of(row)
-        for item in value if isinstance(value, list) else [value]:
-            inner, extra = row, {}
+        image, split, items = row.required("image"), split_of(row), _listed(row, value)
+        if isinstance(each := row.cells.get("log_probability"), list):
+            if len(each) != len(items):
+                raise row.error(f"{len(items)} captions have {len(each)} log probabilities.")
+            items = [{"caption": c, "logprob": p} for c, p in zip(items, each, strict=True)]
+        for item in items:
+            inner = row
+            extra: dict[str, Any] = {}
             if isinstance(item, dict):
-                extra = {key: item[key] for key in ("draws", "greedy") if key in item}
-                inner = next(tables.json_rows(row.path, [item], COLUMNS, ["caption"]))
+                inner, extra = _candidate(row, item)
             elif item is not row.cells["caption"]:
                 inner = Row(row.path, row.place, {"caption": item})
             odds = inner.number("log_probability") if inner.text("log_probability") else None
@@ -145,22 +191,41 @@ def _json(path: Path, candidates: bool) -> Captions:
     if not isinstance(data, dict):  # COCO results, or any list of rows
         return Captions(path, list(rows(data)))
     if not isinstance(images := data.get("images"), list) and "annotations" not in data:
-        if all(isinstance(v, list) and all(type(t) is str for t in v) for v in data.values()):
+        if set(REQUIRED) <= set(tables.locate(data, COLUMNS)):
+            raise DmsmError(f"{path} is laid out by column. Save it as a list of objects.")
+        if all(v and type(v) is list and all(type(t) is str for t in v) for v in data.values()):
             return replace(Captions.of(data), source=path)
-        return Captions(path, list(rows([{"image": k, "caption": v} for k, v in data.items()])))
+        return Captions(path, list(rows(list(_keyed_records(data)))))
     columns = {"name": ("filename",), "folder": ("filepath",), "id": ("id", "cocoid", "imgid")}
     names = [
         (row.text("id"), "/".join(filter(None, (row.text("folder"), row.text("name")))))
         for row in tables.json_rows(path, images or [], columns, [])
     ]
     aliases = {number: name for number, name in names if number and name}
+    if twice := [number for number, name in names if name and aliases.get(number, name) != name]:
+        raise DmsmError(f"{path} gives one id to several images: {some(twice)}. Make them unique.")
     if "annotations" in data:  # COCO
         found = rows(data["annotations"], {**COLUMNS, "image": ("imageid", "image")})
         return Captions(
             path, [replace(c, image=aliases.get(c.image, c.image)) for c in found], aliases
         )
-    karpathy = [{**image, "image": name} for image, (_, name) in zip(images, names, strict=True)]  # type: ignore[arg-type]
+    karpathy = [
+        {**image, "image": name} if name else image
+        for image, (_, name) in zip(images or [], names, strict=True)
+    ]
     return Captions(path, list(rows(karpathy)), aliases)
+
+
+def _keyed_records(data: dict[str, Any]) -> Iterator[Any]:
+    """A key is a photo's id, unless it wraps rows that name their own, as "data" or "test" may."""
+    for key, value in data.items():
+        first = value[0] if isinstance(value, list) and value else None
+        names = [name for name in first if name != "id"] if isinstance(first, dict) else []
+        if not is_photo(key) and "image" in tables.locate(names, COLUMNS):
+            split = {"split": key} if key.lower() in NAMES else {}
+            yield from (split | row if isinstance(row, dict) else row for row in value)
+        else:
+            yield {"image": key, "caption": value}
 
 
 def _flickr(path: Path, lines: dict[int, str]) -> Captions:
@@ -187,10 +252,7 @@ def _folder(folder: Path) -> Captions:
             return _joined(folder, found)
     if sidecars := _sidecars(folder):
         return Captions(folder, sidecars)
-    loose = [
-        path for path in near if path.parent == folder and path.suffix.lower() in tables.SUFFIXES
-    ]
-    if not loose:
+    if not (loose := tables.in_folder(folder)):
         raise DmsmError(
             f"{folder} has no captions. Add a captions.csv with the columns image and caption, "
             "or a .txt beside each photo."
@@ -202,10 +264,13 @@ def _joined(folder: Path, files: list[Path]) -> Captions:
     """One file, or several that are each named for a split."""
     if len(files) == 1:
         return _file(files[0])
+    # COCO's editions deal the same photos into different splits.
+    editions = set(re.findall(r"captions_[a-z]+(\d{4})", " ".join(file.name for file in files)))
     joined = Captions(folder)
     for file in files:
         words = re.findall("[a-z]+", file.relative_to(folder).as_posix().lower())
-        if not (split := next((NAMES[word] for word in words if word in NAMES), None)):
+        split = next((NAMES[word] for word in words if word in NAMES), None)
+        if not split or len(editions) > 1:
             raise DmsmError(f"{folder} has {some([f.name for f in files])}. Name the one to read.")
         part = _file(file)
         prefix = f"{file.parent.name}/" if file.stem.lower() == "metadata" else ""
@@ -230,6 +295,8 @@ def _sidecars(folder: Path) -> list[Caption]:
         stems = {name: name if name in texts else name.rsplit(".", 1)[0] for name in photos}
         if (bare := [name for name in photos if stems[name] not in texts]) and bare != photos:
             say(f"{len(bare):,} photos have no .txt beside them and are left out: {some(bare)}.")
+        if (stray := sorted(texts.keys() - stems.values())) and bare != photos:
+            say(f"{len(stray):,} .txt files have no photo and are left out: {some(stray)}.")
         texts = {name: texts[stem] for name, stem in stems.items() if stem in texts}
     return [
         Caption(name, line)

@@ -19,7 +19,7 @@ ITEM_COLUMNS = {
 INTERACTION_COLUMNS = {
     "user": ("user", "userid"),
     "item": ITEM_COLUMNS["item"][:-1],
-    "time": ("time", "timestamp", "date"),
+    "time": ("time", "timestamp", "datetime", "eventtime", "createdat", "ts", "date"),
 }
 
 
@@ -39,16 +39,16 @@ class Interactions:
 
 
 def _table(folder: Path, stem: str) -> Path:
-    for path in sorted(folder.iterdir()):
-        if path.stem.lower() == stem and path.suffix.lower() in tables.SUFFIXES:
+    for path in tables.in_folder(folder):
+        if path.stem.lower() == stem:
             return path
     raise DmsmError(f"{folder} has no {stem}.csv; it needs interactions.csv and items.csv.")
 
 
 def _time(row: tables.Row) -> float:
     text = row.required("time")
-    if "-" not in text[1:] and "/" not in text:
-        return row.number("time")
+    if tables.NUMBER.fullmatch(text):
+        return float(text)
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:

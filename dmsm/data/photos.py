@@ -1,6 +1,7 @@
 """Captions joined to the photo files that they describe."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,4 +79,8 @@ def read_photo_pairs(path: Path) -> PhotoPairs:
         raise DmsmError(f"Every caption in {captions.source} is empty.")
     number: dict[Path, int] = {}
     owner = np.array([number.setdefault(files[row.image], len(number)) for row in rows])
-    return PhotoPairs(list(number), [row.text for row in rows], owner, [row.split for row in rows])
+    photos, splits = list(number), [row.split for row in rows]
+    seen = Counter(at for at, _ in set(zip(owner.tolist(), splits, strict=True)))
+    if leaked := sorted(photos[at].name for at, count in seen.items() if count > 1):
+        say(f"{len(leaked):,} photos are in several splits, which inflates scores: {some(leaked)}.")
+    return PhotoPairs(photos, [row.text for row in rows], owner, splits)

@@ -8,11 +8,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from dmsm.errors import DmsmError
+from dmsm.errors import DmsmError, some
 from dmsm.files import write_text
+from dmsm.progress import say
 
 Columns = Mapping[str, Sequence[str]]
 """For each column that a reader wants, the names it goes by, best first."""
@@ -21,6 +23,7 @@ MAX_FILE_BYTES = 2**31
 HEADER_LINES = 30  # the header is among the first this many lines
 JSON_LINES = (".jsonl", ".ndjson")
 SUFFIXES = (".csv", ".tsv", ".json", *JSON_LINES)
+NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 
@@ -38,9 +41,12 @@ class Row:
 
     def text(self, column: str) -> str:
         value = self.cells.get(column)
+        if isinstance(value, str):
+            return value.strip()
         if isinstance(value, dict | list):
             raise self.error(f"the {column} must be text or a number.")
-        return "" if value is None else str(value).strip()
+        # pandas writes a gap as NaN, and the whole numbers of its column as 12.0.
+        return "" if value is None or value != value else str(value).removesuffix(".0")
 
     def required(self, column: str) -> str:
         if not (value := self.text(column)):
@@ -48,9 +54,7 @@ class Row:
         return value
 
     def number(self, column: str) -> float:
-        if not re.fullmatch(
-            r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", value := self.required(column)
-        ):
+        if not NUMBER.fullmatch(value := self.required(column)):
             raise self.error(f"the {column} is {value!r}; write a plain number such as 1234.5.")
         return float(value)
 
@@ -103,13 +107,30 @@ def json_rows(path: Path, records: Any, columns: Columns, required: Sequence[str
     return _objects(path, places, columns, required)
 
 
+def _head(path: Path) -> list[str]:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return list(islice(filter(str.strip, file), HEADER_LINES))
+
+
 def column_names(path: Path) -> set[str]:
     """Every cell or key near the top of a file that could be a column's name."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        head = file.read(2**16)
+    head = "".join(_head(path))
     if path.suffix.lower() in (".json", *JSON_LINES):
         return set(map(_plain, re.findall(r'"([^"]{1,40})"\s*:', head)))
-    return set(map(_plain, re.split("[,;\t|\n]", "\n".join(head.split("\n")[:HEADER_LINES]))))
+    return set(map(_plain, re.split("[,;\t|\n]", head)))
+
+
+def has_columns(path: Path, columns: Columns, required: Sequence[str]) -> bool:
+    """Whether the header of a table, or the keys of a JSONL file, name them."""
+    if path.suffix.lower() in JSON_LINES:
+        return set(required) <= set(locate(column_names(path), columns))
+    return _header(_head(path), columns, required) is not None
+
+
+def in_folder(folder: Path) -> list[Path]:
+    """A folder's tables, without the hidden twins that macOS leaves beside them."""
+    files = sorted(folder.iterdir())
+    return [file for file in files if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
 
 
 @lru_cache(maxsize=1024)
@@ -117,7 +138,8 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def _locate(names: Iterable[str], columns: Columns) -> dict[str, int]:
+def locate(names: Iterable[str], columns: Columns) -> dict[str, int]:
+    """Where among `names` each column is, if it is there."""
     plain = list(map(_plain, names))
     return {
         column: plain.index(present[0])
@@ -134,7 +156,7 @@ def _objects(
         if not isinstance(record, dict):
             raise DmsmError(f"{path}, {place}: expected an object with {' and '.join(required)}.")
         if (keys := tuple(record)) not in layouts:
-            layouts[keys] = _locate(keys, columns)
+            layouts[keys] = locate(keys, columns)
         row = Row(path, place, {column: record[keys[at]] for column, at in layouts[keys].items()})
         if absent := [column for column in required if column not in row.cells]:
             raise row.error(f"there is no {absent[0]!r} among the keys {', '.join(keys)}.")
@@ -145,20 +167,28 @@ def _split(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
-def _header(
-    path: Path, lines: list[str], columns: Columns, required: Sequence[str]
-) -> tuple[int, str]:
+def _header(lines: list[str], columns: Columns, required: Sequence[str]) -> tuple[int, str] | None:
     """The first line, and the separator, that give the required columns."""
     for start, line in enumerate(lines[:HEADER_LINES]):
-        found = {separator: _locate(_split(line, separator), columns) for separator in ",\t;|"}
+        found = {separator: locate(_split(line, separator), columns) for separator in ",\t;|"}
         separator = max(found, key=lambda separator: len(found[separator]))
         if set(required) <= set(found[separator]):
             return start, separator
-    first = next((line.strip() for line in lines if line.strip()), "")
-    raise DmsmError(
-        f"{path} has no header row with the columns {' and '.join(required)}; "
-        + (f"it starts with {first[:80]!r}. Add such a row." if first else "it is empty.")
-    )
+    return None
+
+
+def _require_header(
+    path: Path, lines: list[str], columns: Columns, required: Sequence[str]
+) -> tuple[int, str]:
+    if not (found := _header(lines, columns, required)):
+        first = next((line.strip() for line in lines if line.strip()), "")
+        raise DmsmError(
+            f"{path} has no header row with the columns {' and '.join(required)}; "
+            + (f"it starts with {first[:80]!r}. Add such a row." if first else "it is empty.")
+        )
+    if above := [repr(line[:40]) for line in lines[: found[0]] if _plain(line)]:
+        say(f"{path}: line {found[0] + 1} is the header. Left out above it: {some(above, 2)}.")
+    return found
 
 
 def _tab_cell(cell: str) -> str:
@@ -167,18 +197,21 @@ def _tab_cell(cell: str) -> str:
 
 def _delimited(path: Path, columns: Columns, required: Sequence[str]) -> Iterator[Row]:
     lines = read_text(path).split("\n")
-    start, separator = _header(path, lines, columns, required)
+    start, separator = _require_header(path, lines, columns, required)
     header, body = _split(lines[start], separator), lines[start + 1 :]
-    located, names = _locate(header, columns), list(map(_plain, header))
+    located, names = locate(header, columns), list(map(_plain, header))
     if twice := [column for column, at in located.items() if names.count(names[at]) > 1]:
         raise DmsmError(f"{path} has two {twice[0]} columns. Rename or delete one.")
+    read = {names[at] for at in located.values()}
+    if more := [name for name in names if name not in read and name.rstrip("0123456789") in read]:
+        say(f"{path}: the columns {some(more)} are not read. Give each value a row of its own.")
     width = max(at for at, name in enumerate(names) if name) + 1
     reader = csv.reader(
         (line + "\n" for line in body), delimiter=separator, skipinitialspace=True, strict=True
     )
     # Scripts write tab-separated files without quoting, where a stray quote would swallow rows.
     bare = separator in "\t|" and all(
-        line.count(separator) == len(header) - 1 for line in body if line.strip()
+        line.count(separator) == len(header) - 1 for line in body if '"' in line
     )
     records = (list(map(_tab_cell, line.split(separator))) for line in body) if bare else reader
     line = start + 2

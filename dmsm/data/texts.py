@@ -19,10 +19,13 @@ PAIR_COLUMNS = {
 }
 DOCUMENT_COLUMNS = {
     "id": ("id", "docid", "documentid", "queryid"),
-    "text": ("text", "document", "doc", "passage", "body", "content", "contents", "title"),
+    "text": (
+        *("text", "document", "doc", "passage", "body", "content", "contents"),
+        *("abstract", "description", "summary", "title"),
+    ),
     "title": ("title",),
 }
-QREL_COLUMNS = {"query": ("queryid",), "document": ("corpusid",), "grade": ("score",)}
+QREL_COLUMNS = {"query-id": ("queryid",), "corpus-id": ("corpusid",), "score": ("score",)}
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
@@ -57,8 +60,7 @@ class TextPairs:
 
 
 def _only_table(folder: Path) -> Path:
-    files = [file for file in folder.iterdir() if file.suffix.lower() in tables.SUFFIXES]
-    if len(files) != 1:
+    if len(files := tables.in_folder(folder)) != 1:
         raise DmsmError(f"{folder} has {len(files)} tables, and a text model reads one. Name it.")
     return files[0]
 
@@ -125,13 +127,14 @@ def read_text_pairs(path: Path) -> TextPairs:
 def _beir(folder: Path) -> TextPairs:
     queries, documents = read_documents(folder / "queries.jsonl"), read_documents(folder)
     query_at, document_at = ({name: at for at, name in enumerate(x)} for x in (queries, documents))
-    pairs, grades, splits, unknown = [], [], [], []
-    for file in sorted((folder / "qrels").glob("*.tsv")):
+    pairs, grades, unknown = [], [], []
+    splits: list[str | None] = []
+    for file in tables.in_folder(folder / "qrels"):
         for row in tables.read_rows(file, QREL_COLUMNS, list(QREL_COLUMNS)):
-            query, document = row.required("query"), row.required("document")
+            query, document = row.required("query-id"), row.required("corpus-id")
             if query not in query_at or document not in document_at:
                 unknown.append(f"{query}-{document}")
-            elif (grade := row.number("grade")) > 0:
+            elif (grade := row.number("score")) > 0:
                 pairs.append((query_at[query], document_at[document]))
                 grades.append(grade)
                 splits.append(NAMES.get(file.stem.lower(), "test"))

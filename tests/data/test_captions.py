@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dmsm import DmsmError
-from dmsm.data.captions import read_captions, read_sentences
+from dmsm.data.captions import has_ids, read_captions, read_sentences
 from dmsm.data.ids import IdMatcher
 from dmsm.data.photos import read_photo_pairs
 from dmsm.data.splits import complete
@@ -50,6 +50,12 @@ LAYOUTS = {
     "coco": {"annotations/captions_train2017.json": json.dumps(COCO)},
     "karpathy": {"dataset_coco.json": json.dumps({"images": KARPATHY})},
     "mapping": {"captions.json": json.dumps({name[0]: texts for name, texts in BY_NAME.items()})},
+    "pandas_lists": {"a.csv": csv_text(["image", "captions"], BY_NAME.items())},
+    "json_lists": {
+        "a.csv": csv_text(["image", "raw"], [(n, json.dumps(t)) for n, t in BY_NAME.items()])
+    },
+    "wrapped": {"a.json": json.dumps({"data": [{"image": n, "caption": t} for n, t in PAIRS]})},
+    "images": {"a.json": json.dumps({"images": [{"image": n, "caption": t} for n, t in PAIRS]})},
     "flickr8k": {"Flickr8k_text/Flickr8k.token.txt": TOKENS},
     "flickr30k": {"results_20130124.token": TOKENS},
     "flickr30k_table": {
@@ -104,6 +110,11 @@ def test_splits_come_from_flickr_lists_and_from_folder_names(tmp_path):
         ("a.json", '{"1": "x", "1": "y"}', "twice"),
         ("a.jsonl", '{"image": "a", "caption": "x"}\n{"image"\n', "line 2"),
         ("a.jsonl", "", "no captions"),
+        ("a.csv", "image,caption\na.jpg,['one' 'two']\n", "line 2: the list"),
+        ("a.json", '{"image": ["a.jpg"], "caption": ["x"]}', "by column"),
+        ("a.json", '{"a.jpg": [{"caption": "x", "draws": "2"}]}', "whole number"),
+        ("a.jsonl", '{"id": 1, "captions": ["x"], "log_probs": []}', "1 captions have 0"),
+        ("a.json", json.dumps(COCO).replace('"id": 8', '"id": 7'), "one id to several"),
     ],
 )
 def test_a_doubtful_file_names_the_cause(tmp_path, name, text, cause):
@@ -116,6 +127,64 @@ def test_a_stray_quote_in_a_tsv_swallows_no_row(tmp_path):
     assert [row.text for row in read_captions(path).rows] == ['"open', 'a pipe of 5"']
 
 
+def test_a_short_row_leaves_the_quotes_of_others_alone(tmp_path, paint):
+    paint(tmp_path / "flickr30k_images" / "a.jpg")
+    text = 'image_name| comment_number| comment\na.jpg| 0| " Hi " he says\na.jpg| 1  A dog\n'
+    write(tmp_path, {"flickr30k_images/results.csv": text})
+    assert [row.text for row in read_captions(tmp_path).rows] == ['" Hi " he says', ""]
+
+
+def test_gaps_in_json_are_empty_captions(tmp_path):
+    rows = [{"image_id": 1.0, "caption": float("nan")}, {"image_id": 2, "caption": []}]
+    for data in (rows, {"1": [], "2": []}):
+        found = read_captions(write(tmp_path, {"a.json": json.dumps(data)})).rows
+        assert [(row.image, row.text) for row in found] == [("1", ""), ("2", "")]
+
+
+def test_an_n_best_list_keeps_its_log_probabilities(tmp_path):
+    text = jsonl([{"image": "a.jpg", "candidates": ["x", "y"], "log_probs": [-1, -2.5]}])
+    rows = read_captions(write(tmp_path, {"a.jsonl": text}), candidates=True).rows
+    assert [(row.text, row.log_probability) for row in rows] == [("x", -1), ("y", -2.5)]
+
+
+def test_two_editions_of_coco_are_not_mixed(tmp_path):
+    names = ("annotations/captions_train2017.json", "annotations/captions_val2014.json")
+    write(tmp_path, dict.fromkeys(names, json.dumps(COCO)))
+    with pytest.raises(DmsmError, match="Name the one"):
+        read_captions(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("a.txt", "Caption;File name\nx;a.jpg\n", True),
+        ("a.txt", "a.jpg\tA cat\n", True),
+        ("a.txt", "images, framed, on a wall\n", False),
+        ("a.csv", "picture,caption\na.jpg,x\n", True),
+        ("a.csv", "caption\nphoto\n", False),
+        ("a.jsonl", '{"caption": "x"}\n', False),
+    ],
+)
+def test_a_table_is_told_from_a_plain_list(tmp_path, name, text, expected):
+    assert has_ids(write(tmp_path, {name: text})) is expected
+
+
+@pytest.mark.parametrize(
+    ("files", "remark"),
+    [
+        ({"c.csv": "b.jpg,lost\nimage,caption\na.jpg,x\n"}, "b.jpg,lost"),
+        ({"c.csv": "image,caption,caption 2\na.jpg,x,y\n"}, "caption2 are not read"),
+        ({"c.csv": "image,caption,split\na.jpg,x,train\na.jpg,y,test\n"}, "several splits"),
+        ({"a.txt": "x", "gone.txt": "y"}, "no photo and are left out: gone"),
+    ],
+)
+def test_what_is_unread_or_leaks_is_named(tmp_path, paint, capsys, files, remark):
+    paint(tmp_path / "a.jpg")
+    write(tmp_path, files)
+    read_photo_pairs(tmp_path)
+    assert remark in " ".join(capsys.readouterr().err.split())
+
+
 def test_rows_that_are_left_out_are_named(tmp_path, paint, capsys):
     paint(tmp_path / "a.jpg")
     read_photo_pairs(write(tmp_path, {"c.csv": "image,caption\na.jpg,x\na.jpg,\ngone.jpg,y\n"}))
@@ -125,7 +194,8 @@ def test_rows_that_are_left_out_are_named(tmp_path, paint, capsys):
 
 
 @pytest.mark.parametrize(
-    "files", [{"a.txt": "x\n\ny\nx\n"}, {"a.json": '["x", "y"]'}, {"a.csv": "caption\nx\ny\n"}]
+    "files",
+    [{"a.txt": "x\n\ny\nx\n"}, {"a.json": '["x", null, "y"]'}, {"a.csv": "caption\nx\ny\n"}],
 )
 def test_a_plain_list_needs_no_ids(tmp_path, files):
     assert read_sentences(write(tmp_path, files)) == ["x", "y"]
