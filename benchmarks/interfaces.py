@@ -17,7 +17,7 @@ from gradio_client import Client, handle_file
 
 import dmsm
 from benchmarks.harness import DATA, WORK, main, run, table, timed
-from dmsm.data.captions import read_sentences
+from dmsm.data.sentences import read_sentences
 
 TEXT_RUN, VIEWS_RUN = WORK / "squad-dssm", WORK / "amazon"  # from `benchmarks.training`
 PHOTO, QUERY = DATA / "flowers" / "images" / "image_00001.jpg", "purple petals"

@@ -10,7 +10,7 @@ import numpy as np
 
 import dmsm
 from benchmarks.harness import DATA, WORK, main, median_seconds, run, table, timed
-from dmsm.data.captions import read_sentences
+from dmsm.data.sentences import read_sentences
 from dmsm.digests import stamp
 from dmsm.index.collection import Collection, best
 from dmsm.index.store import Store

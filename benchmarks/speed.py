@@ -13,7 +13,7 @@ from PIL import Image
 import dmsm
 from benchmarks.harness import DATA, WORK, main, median_seconds, run, table, timed
 from dmsm.captioning.generator import REQUEST
-from dmsm.data.captions import read_sentences
+from dmsm.data.sentences import read_sentences
 from dmsm.files import remove
 
 PASCAL = sorted((DATA / "pascal" / "images").glob("*.jpg"))

@@ -15,6 +15,7 @@ head:
 
 train:
   epochs: 16
+  min_steps: 96
   together: 4
   lr: 8.0e-3
   weight_decay: 0.2

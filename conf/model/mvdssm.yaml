@@ -10,7 +10,7 @@ text:  # each view is a DSSM tower
   lexical: true
 
 train:
-  epochs: 4
+  epochs: 2
   batch: 1024
   together: 8
   gamma: 8.0
@@ -19,4 +19,4 @@ train:
 recipes:
   paper:
     text: {width: 300, hidden: [300], dim: 128}
-    train: {negatives: 9, together: 8}
+    train: {negatives: 9, together: 8, epochs: 2}

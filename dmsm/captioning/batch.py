@@ -13,8 +13,8 @@ from dmsm.captioning import outputs
 from dmsm.captioning.candidates import Candidate, read_candidates
 from dmsm.captioning.captioner import Captioner
 from dmsm.captioning.outputs import Captioned
-from dmsm.data.captions import sidecar_of
 from dmsm.data.folders import photos_at
+from dmsm.data.sidecars import sidecar_of
 from dmsm.database import connect, select_in
 from dmsm.digests import photo_digests
 from dmsm.errors import DmsmError, UnreadableImage, some

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dmsm.data.captions import has_ids, read_captions, read_sentences
+from dmsm.data.captions import read_captions
 from dmsm.data.ids import IdMatcher
+from dmsm.data.sentences import has_ids, read_sentences
 from dmsm.errors import DmsmError, some
 from dmsm.progress import say
 
@@ -27,7 +28,7 @@ def read_candidates(path: Path, photos: Sequence[str]) -> dict[str, list[Candida
     if not has_ids(path):
         return dict.fromkeys(photos, list(map(Candidate, read_sentences(path))))  # noqa: RUF024
     matcher, found, strays = IdMatcher(photos), dict[str, list[Candidate]](), []
-    captions = read_captions(path, candidates=True)
+    captions = read_captions(path, "candidates")
     for name, rows in captions.by_image().items():
         if not (photo := matcher.find(name)):
             strays.append(name)

@@ -14,8 +14,8 @@ from dmsm.captioning import reranker
 from dmsm.captioning.bank import Bank
 from dmsm.captioning.candidates import Candidate
 from dmsm.captioning.generator import Generator
-from dmsm.data.captions import read_sentences
 from dmsm.data.images import ImageInput
+from dmsm.data.sentences import read_sentences
 from dmsm.errors import DmsmError, UnreadableImage
 from dmsm.files import StrPath, fingerprint
 from dmsm.index.store import Store

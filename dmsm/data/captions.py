@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from dmsm.data import tables
-from dmsm.data.folders import is_photo, list_photos
+from dmsm.data.folders import is_photo
+from dmsm.data.sidecars import read_sidecars
 from dmsm.data.splits import NAMES, split_of
-from dmsm.data.tables import Row
+from dmsm.data.tables import Columns, Row
 from dmsm.errors import DmsmError, some
-from dmsm.progress import say
 
 COLUMNS = {
     "image": (
@@ -25,12 +25,17 @@ COLUMNS = {
         *("caption", "captions", "text", "title", "sentence", "sentences", "comment"),
         *("description", "raw", "prediction", "references", "reference", "candidates", "candidate"),
     ),
-    "candidates": ("candidates",),
     "split": ("split",),
     "log_probability": (
         *("logprobability", "logprobabilities", "logprob", "logprobs"),
         *("loglikelihood", "likelihood"),
     ),
+}
+# One table may hold several kinds of caption. These names come first when it is read for one.
+PREFERRED = {
+    "predictions": ("prediction",),
+    "references": ("references", "reference"),
+    "candidates": ("candidates", "candidate"),
 }
 REQUIRED = ("image", "caption")
 MAX_CHARACTERS = 10_000
@@ -67,10 +72,10 @@ class Captions:
     aliases: dict[str, str] = field(default_factory=dict)  # such as COCO's numbers, to `image`
 
     @classmethod
-    def of(cls, texts: Mapping[str, str | Sequence[str]]) -> "Captions":
+    def of(cls, texts: Mapping[str, str | Sequence[str]], source: Path) -> "Captions":
         lists = {name: [text] if isinstance(text, str) else text for name, text in texts.items()}
         rows = [Caption(str(name), text.strip()) for name in lists for text in lists[name]]
-        return cls(Path("the mapping"), rows)
+        return cls(source, rows)
 
     def by_image(self) -> dict[str, list[Caption]]:
         grouped: dict[str, list[Caption]] = {}
@@ -79,9 +84,15 @@ class Captions:
         return grouped
 
 
-def read_captions(path: Path, candidates: bool = False) -> Captions:
-    """Read a file or folder. With `candidates`, a row's list of them replaces its caption."""
-    captions = _folder(path) if path.is_dir() else _file(path, candidates)
+def read_captions(path: Path, role: str = "references") -> Captions:
+    """Read a file or folder, for one of the roles in `PREFERRED`."""
+    columns = {**COLUMNS, "caption": PREFERRED[role] + COLUMNS["caption"]}
+    if not path.is_dir():
+        captions = _file(path, columns)
+    elif role == "predictions" and (sidecars := read_sidecars(path)):  # a table there is the truth
+        captions = Captions.of(sidecars, path)
+    else:
+        captions = _folder(path, columns)
     if not captions.rows:
         raise DmsmError(f"{path} holds no captions.")
     if long := [row.image for row in captions.rows if len(row.text) > MAX_CHARACTERS]:
@@ -89,46 +100,15 @@ def read_captions(path: Path, candidates: bool = False) -> Captions:
     return captions
 
 
-def has_ids(path: Path) -> bool:
-    """Whether a file says which photo each caption is of, or is a plain list."""
-    if path.is_dir():
-        return True
-    if path.suffix.lower() == ".json":
-        return not re.match(r'\s*\[\s*"', tables.read_text(path))
-    if tables.has_columns(path, COLUMNS, REQUIRED):
-        return True
-    if path.suffix.lower() in tables.SUFFIXES and tables.has_columns(path, COLUMNS, ["caption"]):
-        return False
-    first = next(iter(tables.read_lines(path).values()), "")
-    return bool(re.match(r"\S+#\d+\t", first)) or is_photo(re.split(r"[#,;|\s]", first)[0])
-
-
-def read_sentences(path: Path) -> list[str]:
-    """Distinct captions without their photos: one a line, or those of any captions file."""
-    texts: Iterable[str]
-    if has_ids(path):
-        texts = (row.text for row in read_captions(path).rows)
-    elif path.suffix.lower() == ".json":
-        entries = enumerate(tables.parse_json(tables.read_text(path), path), 1)
-        texts = (Row(path, f"entry {at}", {"caption": e}).text("caption") for at, e in entries)
-    elif path.suffix.lower() in tables.SUFFIXES:
-        texts = (row.text("caption") for row in tables.read_rows(path, COLUMNS, ["caption"]))
-    else:
-        texts = tables.read_lines(path).values()
-    if not (sentences := list(dict.fromkeys(filter(None, texts)))):
-        raise DmsmError(f"{path} holds no captions.")
-    return sentences
-
-
-def _file(path: Path, candidates: bool = False) -> Captions:
+def _file(path: Path, columns: Columns) -> Captions:
     suffix = path.suffix.lower()
     if suffix == ".json":
-        return _json(path, candidates)
+        return _json(path, columns)
     if suffix not in (".csv", *tables.JSON_LINES):
         lines = tables.read_lines(path)
         if lines and _FLICKR_LINE.fullmatch(next(iter(lines.values()))):
             return _flickr(path, lines)
-    return Captions(path, list(_rows(tables.read_rows(path, COLUMNS, REQUIRED), candidates)))
+    return Captions(path, list(_rows(tables.read_rows(path, columns, REQUIRED))))
 
 
 def _listed(row: Row, value: Any) -> list[Any]:
@@ -163,10 +143,10 @@ def _candidate(row: Row, item: dict[str, Any]) -> tuple[Row, dict[str, Any]]:
     return Row(row.path, row.place, cells), {"draws": draws, "greedy": greedy}
 
 
-def _rows(rows: Iterable[Row], candidates: bool = False) -> Iterator[Caption]:
+def _rows(rows: Iterable[Row]) -> Iterator[Caption]:
     for row in rows:
-        value = (candidates and row.cells.get("candidates")) or row.cells["caption"]
-        image, split, items = row.required("image"), split_of(row), _listed(row, value)
+        image, split = row.required("image"), split_of(row)
+        items = _listed(row, row.cells["caption"])
         if isinstance(each := row.cells.get("log_probability"), list):
             if len(each) != len(items):
                 raise row.error(f"{len(items)} captions have {len(each)} log probabilities.")
@@ -182,11 +162,11 @@ def _rows(rows: Iterable[Row], candidates: bool = False) -> Iterator[Caption]:
             yield Caption(image, inner.text("caption"), split, odds, **extra)
 
 
-def _json(path: Path, candidates: bool) -> Captions:
+def _json(path: Path, columns: Columns) -> Captions:
     data = tables.parse_json(tables.read_text(path), path)
 
-    def rows(records: Any, columns: tables.Columns = COLUMNS) -> Iterator[Caption]:
-        return _rows(tables.json_rows(path, records, columns, REQUIRED), candidates)
+    def rows(records: Any, columns: Columns = columns) -> Iterator[Caption]:
+        return _rows(tables.json_rows(path, records, columns, REQUIRED))
 
     if not isinstance(data, dict):  # COCO results, or any list of rows
         return Captions(path, list(rows(data)))
@@ -194,18 +174,18 @@ def _json(path: Path, candidates: bool) -> Captions:
         if set(REQUIRED) <= set(tables.locate(data, COLUMNS)):
             raise DmsmError(f"{path} is laid out by column. Save it as a list of objects.")
         if all(v and type(v) is list and all(type(t) is str for t in v) for v in data.values()):
-            return replace(Captions.of(data), source=path)
+            return Captions.of(data, path)
         return Captions(path, list(rows(list(_keyed_records(data)))))
-    columns = {"name": ("filename",), "folder": ("filepath",), "id": ("id", "cocoid", "imgid")}
+    about = {"name": ("filename",), "folder": ("filepath",), "id": ("id", "cocoid", "imgid")}
     names = [
         (row.text("id"), "/".join(filter(None, (row.text("folder"), row.text("name")))))
-        for row in tables.json_rows(path, images or [], columns, [])
+        for row in tables.json_rows(path, images or [], about, [])
     ]
     aliases = {number: name for number, name in names if number and name}
     if twice := [number for number, name in names if name and aliases.get(number, name) != name]:
         raise DmsmError(f"{path} gives one id to several images: {some(twice)}. Make them unique.")
     if "annotations" in data:  # COCO
-        found = rows(data["annotations"], {**COLUMNS, "image": ("imageid", "image")})
+        found = rows(data["annotations"], {**columns, "image": ("imageid", "image")})
         return Captions(
             path, [replace(c, image=aliases.get(c.image, c.image)) for c in found], aliases
         )
@@ -244,26 +224,26 @@ def _flickr(path: Path, lines: dict[int, str]) -> Captions:
     return captions
 
 
-def _folder(folder: Path) -> Captions:
+def _folder(folder: Path, columns: Columns) -> Captions:
     near = [p for pattern in ("*", "*/*") for p in folder.glob(pattern) if p.name[0] != "."]
     names = {path.relative_to(folder).as_posix().lower(): path for path in sorted(near)}
     for pattern in _KNOWN_FILES:
         if found := [path for name, path in names.items() if re.fullmatch(pattern, name)]:
-            return _joined(folder, found)
-    if sidecars := _sidecars(folder):
-        return Captions(folder, sidecars)
+            return _joined(folder, found, columns)
+    if sidecars := read_sidecars(folder):
+        return Captions.of(sidecars, folder)
     if not (loose := tables.in_folder(folder)):
         raise DmsmError(
             f"{folder} has no captions. Add a captions.csv with the columns image and caption, "
             "or a .txt beside each photo."
         )
-    return _joined(folder, loose)
+    return _joined(folder, loose, columns)
 
 
-def _joined(folder: Path, files: list[Path]) -> Captions:
+def _joined(folder: Path, files: list[Path], columns: Columns) -> Captions:
     """One file, or several that are each named for a split."""
     if len(files) == 1:
-        return _file(files[0])
+        return _file(files[0], columns)
     # COCO's editions deal the same photos into different splits.
     editions = set(re.findall(r"captions_[a-z]+(\d{4})", " ".join(file.name for file in files)))
     joined = Captions(folder)
@@ -272,34 +252,10 @@ def _joined(folder: Path, files: list[Path]) -> Captions:
         split = next((NAMES[word] for word in words if word in NAMES), None)
         if not split or len(editions) > 1:
             raise DmsmError(f"{folder} has {some([f.name for f in files])}. Name the one to read.")
-        part = _file(file)
+        part = _file(file, columns)
         prefix = f"{file.parent.name}/" if file.stem.lower() == "metadata" else ""
         joined.rows += [
             replace(c, image=prefix + c.image, split=c.split or split) for c in part.rows
         ]
         joined.aliases |= part.aliases
     return joined
-
-
-def sidecar_of(photo: Path) -> Path:
-    return photo.with_suffix(".txt")
-
-
-def _sidecars(folder: Path) -> list[Caption]:
-    """One caption a line, in `photo.txt` beside `photo.jpg`. The photos may be elsewhere."""
-    texts = {
-        p.relative_to(folder).as_posix()[:-4]: p for p in sorted(folder.rglob("*.[tT][xX][tT]"))
-    }
-    texts = {stem: path for stem, path in texts.items() if not path.name.startswith("._")}
-    if photos := list_photos(folder):
-        stems = {name: name if name in texts else name.rsplit(".", 1)[0] for name in photos}
-        if (bare := [name for name in photos if stems[name] not in texts]) and bare != photos:
-            say(f"{len(bare):,} photos have no .txt beside them and are left out: {some(bare)}.")
-        if (stray := sorted(texts.keys() - stems.values())) and bare != photos:
-            say(f"{len(stray):,} .txt files have no photo and are left out: {some(stray)}.")
-        texts = {name: texts[stem] for name, stem in stems.items() if stem in texts}
-    return [
-        Caption(name, line)
-        for name, path in texts.items()
-        for line in tables.read_lines(path).values() or [""]
-    ]

@@ -24,11 +24,6 @@ class PhotoPairs:
     owner: np.ndarray
     splits: list[str | None]
 
-    @property
-    def groups(self) -> list[str]:
-        """What a split keeps together: each row's photo, by a name that survives a move."""
-        return [self.photos[at].name for at in self.owner]
-
     def subset(self, keep: np.ndarray) -> "PhotoPairs":
         rows = np.flatnonzero(keep)
         used, owner = np.unique(self.owner[rows], return_inverse=True)

@@ -143,4 +143,4 @@ def _beir(folder: Path) -> TextPairs:
     if not pairs:
         raise DmsmError(f"{folder / 'qrels'} holds no .tsv with a relevant document.")
     texts = list(queries.values()), list(documents.values())
-    return TextPairs(*texts, np.array(pairs), np.array(grades), splits, whole_corpus=True)
+    return TextPairs(*texts, np.array(pairs), np.array(grades), list(splits), whole_corpus=True)

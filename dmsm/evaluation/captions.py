@@ -47,12 +47,14 @@ class Evaluation:
         write_csv(Path(path), ["id", *columns, "caption"], rows)
 
 
-def _read(source: Source) -> Captions:
-    return Captions.of(source) if isinstance(source, Mapping) else read_captions(Path(source))
+def _read(source: Source, role: str) -> Captions:
+    if isinstance(source, Mapping):
+        return Captions.of(source, Path(f"the {role}"))
+    return read_captions(Path(source), role)
 
 
 def _predictions(source: Source) -> dict[str, str]:
-    grouped = (captions := _read(source)).by_image()
+    grouped = (captions := _read(source, "predictions")).by_image()
     if many := [name for name, rows in grouped.items() if len({row.text for row in rows}) > 1]:
         raise DmsmError(
             f"{captions.source} has several captions for {some(many, 3)}. Predictions need one "
@@ -97,7 +99,7 @@ def evaluate_captions(
     truth: dict[str, list[str]] = {}
     aliases: dict[str, str] = {}
     if references is not None:
-        captions = _read(references)
+        captions = _read(references, "references")
         texts = {
             name: [r.text for r in rows if r.text] for name, rows in captions.by_image().items()
         }

@@ -143,7 +143,7 @@ def test_gaps_in_json_are_empty_captions(tmp_path):
 
 def test_an_n_best_list_keeps_its_log_probabilities(tmp_path):
     text = jsonl([{"image": "a.jpg", "candidates": ["x", "y"], "log_probs": [-1, -2.5]}])
-    rows = read_captions(write(tmp_path, {"a.jsonl": text}), candidates=True).rows
+    rows = read_captions(write(tmp_path, {"a.jsonl": text}), "candidates").rows
     assert [(row.text, row.log_probability) for row in rows] == [("x", -1), ("y", -2.5)]
 
 

@@ -50,3 +50,10 @@ def test_two_systems_are_compared_on_the_ids_they_share(cli, files, tmp_path):
 def test_an_input_is_never_overwritten(cli, files, tmp_path):
     (ours := tmp_path / "ours.csv").write_text("image,caption\na,x\n")
     assert "inputs" in cli("eval", "captions", ours, *files[1:], "--per-image", ours, fails=True)
+
+
+def test_one_table_can_hold_both_sides(cli, tmp_path):
+    (both := tmp_path / "both.csv").write_text(
+        "id,prediction,reference\n1,a cat,a cat\n2,no,a dog\n"
+    )
+    assert cli("eval", "captions", both, "--references", both, "--json")["rouge_l"] == 0.5

@@ -11,7 +11,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
 import dmsm
-from dmsm.data.captions import read_sentences
+from dmsm.data.sentences import read_sentences
 from dmsm.metrics.captions import paired_bootstrap, score_captions
 from dmsm.metrics.tokens import tokenize
 
