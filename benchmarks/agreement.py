@@ -4,25 +4,26 @@ import json
 from typing import Any
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
 import dmsm
 from benchmarks.harness import DATA, main, table
 from dmsm.index.store import Store
 from dmsm.metrics.captions import score_captions
-from dmsm.metrics.similarity import ref_similarity, similarity
+from dmsm.metrics.similarity import evidence, ref_similarity, similarity
 
 
-def _split(name: str) -> tuple[list[Any], tuple[Any, Any, Any]]:
-    """The pairs, and the vectors of both captions of each with their photo and references."""
+def _split(name: str) -> tuple[list[Any], tuple[Any, Any, Any, Any]]:
+    """The pairs, and both captions of each as the arguments of `ref_similarity`."""
     lines = (DATA / "pascal" / "preferences.jsonl").read_text("utf-8").splitlines()
     rows, model = [row for row in map(json.loads, lines) if row["split"] == name], dmsm.load()
-    texts = Store(model.text_encoder()).texts
-    photos, _ = Store(model.image_encoder()).photos(
-        [DATA / "pascal" / row["image"] for row in rows]
+    twice = [row for row in rows for _ in range(2)]
+    photos, _ = Store(model.image_encoder()).photos([DATA / "pascal" / r["image"] for r in twice])
+    captions, references = (
+        [t for r in rows for t in r["captions"]],
+        [r["references"] for r in twice],
     )
-    references = [texts(row["references"]) for row in rows]
-    captions = texts([text for row in rows for text in row["captions"]])
-    return rows, (captions, photos.repeat(2, 0), [x for x in references for _ in range(2)])
+    return rows, (captions, photos, references, Store(model.text_encoder()).texts)
 
 
 def _accuracy(rows: list[Any], scores: np.ndarray) -> float:
@@ -32,21 +33,24 @@ def _accuracy(rows: list[Any], scores: np.ndarray) -> float:
 
 
 def choose() -> None:
-    rows, vectors = _split("val")
-    shares = (0.0, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 1.0)
+    """Logistic regression on the differences within val's pairs."""
+    rows, arguments = _split("val")
+    columns = evidence(*arguments)
+    gaps, preferred = columns[1::2] - columns[::2], [row["preferred"] for row in rows]
+    fitted = LogisticRegression(fit_intercept=False).fit(gaps / gaps.std(0), preferred)
+    weights = fitted.coef_[0] / gaps.std(0)
     table(
-        ["Image share", "Val"], ([x, _accuracy(rows, ref_similarity(*vectors, x))] for x in shares)
+        ["Weights", "Val"],
+        [[(weights / weights.sum()).round(2), _accuracy(rows, columns @ weights)]],
     )
 
 
 def report() -> None:
-    rows, vectors = _split("test")
-    captions = [text for row in rows for text in row["captions"]]
-    grams = score_captions(
-        captions, [row["references"] for row in rows], np.arange(len(captions)) // 2
-    )
-    scores = {name: grams.per_image()[name] for name in ("bleu_4", "cider")}
-    scores |= {"similarity": similarity(*vectors[:2]), "ref_similarity": ref_similarity(*vectors)}
+    rows, (captions, photos, references, encode) = _split("test")
+    grams = score_captions(captions, references[::2], np.arange(len(captions)) // 2).per_image()
+    scores = {name: grams[name] for name in ("bleu_4", "cider")}
+    scores["similarity"] = similarity(captions, photos, encode)
+    scores["ref_similarity"] = ref_similarity(captions, photos, references, encode)
     table(
         ["Score", "Agrees with people"], ([f"`{k}`", _accuracy(rows, v)] for k, v in scores.items())
     )

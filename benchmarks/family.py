@@ -30,9 +30,9 @@ from towers.hashing import trigrams
 SEEDS = (0, 1, 2)
 WORD_LISTS = ("american-english", "american-english-insane")  # Debian's wamerican packages
 # The papers' towers, shared between the sides and under the tuned loss, so that only they differ.
-EVEN = "recipe=paper shared=true train.negatives=null train.reverse=0.5 train.epochs=3"
+EVEN = "recipe=paper shared=true train.negatives=null train.reverse=0.5 train.epochs=2"
 TOWERS = {
-    "DSSM as published": "model=dssm recipe=paper train.epochs=3",
+    "DSSM as published": "model=dssm recipe=paper train.epochs=2",
     "Bag of trigrams": f"model=dssm {EVEN}",
     "Convolution, max": f"model=cdssm {EVEN} text.width=96",
     "Convolution, mean": f"model=cdssm {EVEN} text.width=96 text.pooling=mean",
@@ -147,7 +147,7 @@ def views() -> None:
         write_csv(WORK / domain / "interactions.csv", ("user", "item"), log)
 
     def mrr(path: Path, seed: int) -> list[float]:
-        task = trained("model=mvdssm", path, seed)
+        task = trained("model=mvdssm train.epochs=1 text.width=128", path, seed)
         found = Protocol(task.data, task.users["test"]).score(task.scorer(), catalogue=False)
         return [cell["mrr"] for cells in found.values() for cell in cells.values()]
 

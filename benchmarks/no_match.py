@@ -1,6 +1,5 @@
 """The "nothing matches" rule: the best score is under the model's floor."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -39,25 +38,30 @@ def choose() -> None:
     table(["Val: floor for sentences", "For single words"], [list(map(float, floors))])
 
 
-def report() -> None:
-    def rows() -> Iterator[list[Any]]:
-        for name, own, other in (
-            ("siglip2", "pascal", "flowers"),
-            (FLOWERS_RUN, "flowers", "pascal"),
-        ):
-            model, pairs = dmsm.load(name), _pairs(own, "test")
-            floor, (sentences, words) = model.floor or 0, _true_scores(model, pairs)
-            captions = _pairs(other, "test").captions
-            foreign = _scores(model, pairs, captions[:: len(captions) // FOREIGN][:FOREIGN]).max(1)
-            best = _scores(model, pairs, pairs.captions).max(1)
-            shares = (
-                f"{np.mean(x < floor):.1%}" if len(x) else ""
-                for x in (best, sentences, words, foreign)
-            )
-            yield [f"{'Untrained' if name == 'siglip2' else 'Trained'}, {own}", floor, *shares]
+def _row(label: str, model: dmsm.Model, pairs: PhotoPairs, others: list[str]) -> list[Any]:
+    def refused(queries: list[str], scores: np.ndarray) -> str:
+        verdicts = [not model.matches(*both) for both in zip(queries, scores, strict=True)]
+        return f"{np.mean(verdicts):.1%}" if verdicts else ""
 
-    hidden = ["True caption hidden", "If its photo stood alone", "The same, one word"]
-    table(["Model, photos", "Floor", *hidden, "Other set's captions refused"], rows())
+    sentences, words = _true_scores(model, pairs)
+    foreign = others[:: len(others) // FOREIGN][:FOREIGN]
+    return [
+        label,
+        refused(pairs.captions, _scores(model, pairs, pairs.captions).max(1)),
+        refused(pairs.captions, sentences),
+        refused(["word"] * len(words), words),
+        refused(foreign, _scores(model, pairs, foreign).max(1)),
+    ]
+
+
+def report() -> None:
+    pascal, flowers = _pairs("pascal", "test"), _pairs("flowers", "test")
+    hidden = ["True caption hidden", "If its photo stood alone", "The same, for one word"]
+    rows = [
+        _row("`siglip2`, Pascal", dmsm.load(), pascal, flowers.captions),
+        _row("Trained, flowers", dmsm.load(FLOWERS_RUN), flowers, pascal.captions),
+    ]
+    table(["Model, photos", *hidden, "Other set's captions refused"], rows)
 
 
 if __name__ == "__main__":

@@ -84,7 +84,7 @@ def search_tab(
         if not (text.strip() or like):
             labels = {photo: photo for photo in workspace.browse(model, RESULTS)}
         elif hits := workspace.search(model, text, RESULTS, like):
-            if strict and not like and not workspace.model(model).matches(hits[0].score):
+            if strict and not like and not workspace.model(model).matches(text, hits[0].score):
                 return [
                     gr.Column(visible=True),
                     note(f"{model}: nothing matches “{text}”."),

@@ -1,9 +1,9 @@
 # @package _global_
 # DMSM (Fang et al., 2015): photos and their captions.
 defaults:
+  - _self_
   - /text: cdssm
   - /image: resnet50
-  - _self_
 
 model: dmsm
 kind: photos
@@ -11,7 +11,6 @@ kind: photos
 head:
   hidden: [512]
   tanh: false
-  dropout: 0.5
 
 train:
   epochs: 16

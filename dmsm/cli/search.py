@@ -69,7 +69,7 @@ def search(
     )
     if not hits:
         say(f"{path} holds nothing to search.")
-    elif not like and not loaded.matches(hits[0].score):
+    elif query and not like and not loaded.matches(query, hits[0].score):
         say("Nothing seems to match. These are only the closest.")
     if paths or null:
         names = (str(path / hit.id) if loaded.kind == "photos" else hit.id for hit in hits)

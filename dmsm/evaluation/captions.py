@@ -160,13 +160,11 @@ def _score(
     report_skipped({str(list(paths.values())[at]): why for at, why in unreadable.items()})
     if not (rows := [row for at, row in enumerate(paths) if at not in unreadable]):
         raise DmsmError("None of the photos can be read. See the reasons above.")
-    texts = Store(model.text_encoder()).texts
-    ours = texts([captions[row] for row in rows]) * [[bool(captions[row])] for row in rows]
-    found = {"similarity": similarity(ours, vectors)}
+    ours, encode = [captions[row] for row in rows], Store(model.text_encoder()).texts
+    found = {"similarity": similarity(ours, vectors, encode)}
     if references:
-        theirs = texts([text for row in rows for text in references[row]])
-        bounds = np.cumsum([len(references[row]) for row in rows])[:-1]
-        found["ref_similarity"] = ref_similarity(ours, vectors, np.split(theirs, bounds))
+        theirs = [references[row] for row in rows]
+        found["ref_similarity"] = ref_similarity(ours, vectors, theirs, encode)
     for name, values in found.items():
         scores.means[name] = np.full(len(captions), np.nan)
         scores.means[name][rows] = values

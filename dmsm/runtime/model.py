@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 Side = Literal["query", "document"]
 
-SIGLIP2_FLOOR = 0.05  # chosen on val by benchmarks/no_match.py
+SIGLIP2_FLOOR = 0.091  # chosen on val by benchmarks/no_match.py, as is the half for one word
+SENTENCE_WORDS = 8
 _USES = {"photos": "matches photos and text", "text": "searches documents", "views": "recommends"}
 
 
@@ -35,7 +36,7 @@ class Model:
     kind: str  # "photos", "text" or "views"
     encoders: Mapping[str, Encoder] = field(repr=False)
     run: Run | None = None
-    floor: float | None = None  # a query whose best score is lower matches nothing
+    floor: float | None = None  # a sentence whose best score is lower matches nothing
     bm25_weight: float = 0.0
 
     def require(self, *kinds: str) -> None:
@@ -55,9 +56,13 @@ class Model:
         self.require("photos")
         return self.encoders["image"]
 
-    def matches(self, score: float) -> bool:
-        """Whether a text's score with a photo is high enough to call it a match."""
-        return self.floor is None or score >= self.floor
+    def matches(self, query: str, score: float) -> bool:
+        """Whether a query's score with a photo is high enough to call it a match.
+
+        Short queries score lower, so the floor falls to a half for a single word.
+        """
+        share = np.interp(len(query.split()), (1, SENTENCE_WORDS), (0.5, 1))
+        return self.floor is None or bool(score >= share * self.floor)
 
     def knows(self, features: np.ndarray) -> bool:
         """Whether a photo, by its frozen features, is of the kind that this was trained on."""

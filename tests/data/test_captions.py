@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dmsm import DmsmError
-from dmsm.data.captions import has_ids, read_captions, read_sentences
+from dmsm.data.captions import read_captions
 from dmsm.data.ids import IdMatcher
 from dmsm.data.photos import read_photo_pairs
+from dmsm.data.sentences import has_ids, read_sentences
 from dmsm.data.splits import complete
 from dmsm.data.tables import csv_text, original_text, spreadsheet_text
 
