@@ -34,8 +34,13 @@ def mute() -> None:
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+    notify(message, None)
+
+
+def notify(text: str, done: float | None) -> None:
+    """Tell only the listener."""
     if listener := _listener.get():
-        listener(message, None)
+        listener(text, done)
 
 
 def report_skipped(reasons: Mapping[str, str]) -> None:
@@ -56,8 +61,7 @@ def track(items: Iterable[T], label: str, total: int) -> Iterator[T]:
             if (now := time.monotonic()) >= due or (show and done == total):
                 show = show or stack.enter_context(_bar(label, total))
                 show(done)
-                if listener := _listener.get():
-                    listener(f"{label}: {done:,} of {total:,}", done / total)
+                notify(f"{label}: {done:,} of {total:,}", done / total)
                 due = now + 0.2
 
 

@@ -24,7 +24,9 @@ def _listing(hits: Sequence[dmsm.Hit]) -> str:
 
 def documents_tab(workspace: dmsm.Workspace, app: gr.Blocks) -> None:
     with gr.Row(equal_height=True):
-        query = gr.Textbox("", label="Search", submit_btn="Search", scale=4, max_lines=1)
+        query = gr.Textbox(
+            "", label="Search", elem_id="query", submit_btn="Search", scale=4, max_lines=1
+        )
         model = model_choice(workspace)
     results = gr.HTML(elem_id="results", min_height=120)
 

@@ -48,6 +48,7 @@ def search_tab(
         query = gr.Textbox(
             "",
             label="Search",
+            elem_id="query",
             placeholder="Describe a photo",
             submit_btn="Search",
             scale=4,

@@ -33,6 +33,10 @@ class _OwnOriginOnly:
         await self.app(scope, receive, send_with_policy)
 
 
+async def _refuse_download(url: str, cache_dir: str) -> str:
+    raise DmsmError("The app fetches nothing. Upload the file instead.")
+
+
 def is_loopback(host: str) -> bool:
     try:
         return host == "localhost" or ip_address(host.strip("[]")).is_loopback
@@ -64,8 +68,12 @@ def serve(
         os.environ.update(GRADIO_TEMP_DIR=served, GRADIO_ANALYTICS_ENABLED="False")
         os.environ.pop("GRADIO_ALLOWED_PATHS", None)
 
+        import gradio
+
         from .app import THEME, build
 
+        # Gradio would fetch any address that a client passed in the place of a file.
+        gradio.processing_utils.async_ssrf_protected_download = _refuse_download
         app = build(workspace, Path(served))
         try:
             _, url, _ = app.launch(

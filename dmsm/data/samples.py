@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dmsm.files import cache_dir, replacing
 
-# Each is CC0 or in the public domain, by the docstrings of `skimage.data`.
+# By the docstrings of `skimage.data`, each is CC0, public domain or free of known copyright.
 SAMPLES = {
     "astronaut.png": "a smiling astronaut in an orange suit beside a flag",
     "chelsea.png": "A close-up of a tabby cat.",

@@ -37,25 +37,24 @@ def _connected(address: str) -> Iterator[Any]:
         yield ray
         return
     quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-    with redirect_stdout(sys.stderr):
-        if address == "local":
-            # Ray starts its API server even with the dashboard and usage reports off, and that
-            # server queries the cloud providers' metadata addresses. So does looking for TPUs.
-            with patch("ray._private.node.Node.start_api_server"):
-                ray.init(
-                    "local",
-                    num_cpus=cores(),
-                    resources={"TPU": 0},
-                    include_dashboard=False,
-                    object_store_memory=2**28,
-                    _node_ip_address="127.0.0.1",
-                    **quiet,
-                )
-        else:
-            try:
-                ray.init(address, **quiet)
-            except (ConnectionError, ValueError) as error:
-                raise DmsmError(f"Cannot reach Ray at {address}: {error}") from None
+    if address == "local":
+        # Ray starts its API server even with the dashboard and usage reports off, and that
+        # server queries the cloud providers' metadata addresses. So does looking for TPUs.
+        with patch("ray._private.node.Node.start_api_server"):
+            ray.init(
+                "local",
+                num_cpus=cores(),
+                resources={"TPU": 0},
+                include_dashboard=False,
+                object_store_memory=2**28,
+                _node_ip_address="127.0.0.1",
+                **quiet,
+            )
+    else:
+        try:
+            ray.init(address, **quiet)
+        except (ConnectionError, ValueError) as error:
+            raise DmsmError(f"Cannot reach Ray at {address}: {error}") from None
     try:
         yield ray
     finally:
@@ -73,7 +72,7 @@ class _Worker:
 
 def spread(address: str, work: Work, items: Sequence[Any], batch: int) -> Iterator[tuple[int, Any]]:
     """Each item's position and result, in any order. A dead worker's tasks are run again."""
-    with _connected(address) as ray:
+    with redirect_stdout(sys.stderr), _connected(address) as ray:  # Ray prints its notices
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = False
         logging.getLogger("ray.data").setLevel(logging.ERROR)

@@ -39,7 +39,7 @@ def evidence(
 ) -> np.ndarray:
     """For each caption: `similarity`, then three measures of agreement with its references.
 
-    Those are the mean centred cosine, the mean share of their content words that it has, and BLEU-1.
+    Those are the mean centred cosine, the mean recall of their content words, and BLEU-1.
     """
     theirs = [text for texts in references for text in texts]
     owner = np.repeat(np.arange(len(captions)), list(map(len, references)))

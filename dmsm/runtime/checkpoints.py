@@ -12,7 +12,7 @@ import numpy as np
 from dmsm.digests import file_digest
 from dmsm.errors import DmsmError
 from dmsm.files import cache_dir, fingerprint, write_text
-from dmsm.progress import say
+from dmsm.progress import notify, say
 
 SIGLIP2 = "google/siglip2-base-patch16-224"
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -99,12 +99,21 @@ def _fetch(name: str, files: list[str]) -> Path:
         return folder
 
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class Bar(tqdm):
+        received = 0  # a bar that is not drawn keeps no count
+
+        def update(self, n: Any = 1) -> Any:
+            self.received += n
+            notify(f"Downloading {name}", self.received / self.total if self.total else None)
+            return super().update(n)
 
     try:
         for file in files:
             if not isinstance(path := try_to_load_from_cache(name, file), str):
                 say(f"Downloading {file} of {name}. This happens once.")
-                path = hf_hub_download(name, file)
+                path = hf_hub_download(name, file, tqdm_class=Bar)
     except Exception as error:  # the Hub's client raises its own, its transport's and the OS's
         cause = getattr(error, "strerror", None) or type(error).__name__
         raise DmsmError(

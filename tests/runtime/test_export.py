@@ -94,7 +94,7 @@ def test_searching_imports_neither_torch_nor_transformers(request, photos, model
 
 
 def test_a_failed_download_is_one_line_that_says_what_to_do(monkeypatch):
-    def offline(*arguments):
+    def offline(*arguments, **options):
         raise ConnectionError("a long\nstory")
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)

@@ -30,7 +30,7 @@ def url(serve, folder, photo_run):
 
 
 def search(page, text):
-    page.get_by_label("Search", exact=True).and_(page.get_by_role("textbox")).fill(text)
+    page.locator("#query").get_by_role("textbox").fill(text)
     page.keyboard.press("Enter")
 
 
