@@ -18,9 +18,15 @@ REASONS = {
     "shortness": "says enough",
     "consensus": "agrees with the others",
     "bank_consensus": "agrees with the bank",
-    "borrowed": "source",
+    "borrowed": "borrowed",
+    "spliced": "spliced",
 }
-SOURCES = {"user": "yours", "bank": "from the bank", "generator": "generated"}
+SOURCES = {
+    "user": "yours",
+    "bank": "from the bank",
+    "generator": "generated",
+    "splice": "joined from two",
+}
 
 
 def _ranking(candidates: Sequence[dmsm.Candidate]) -> str:

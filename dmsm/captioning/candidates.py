@@ -14,7 +14,7 @@ from dmsm.progress import say
 @dataclass(frozen=True)
 class Candidate:
     caption: str
-    source: str = "user"  # or "generator", "bank"
+    source: str = "user"  # or "generator", "bank", "splice"
     log_probability: float | None = None
     draws: int = 1  # its weight in the consensus: how many of the generator's samples it was
     greedy: bool = False  # the generator's own first choice

@@ -14,6 +14,7 @@ from dmsm.captioning import reranker
 from dmsm.captioning.bank import Bank
 from dmsm.captioning.candidates import Candidate
 from dmsm.captioning.generator import Generator
+from dmsm.captioning.splicing import splices
 from dmsm.data.images import ImageInput
 from dmsm.data.sentences import read_sentences
 from dmsm.errors import DmsmError, UnreadableImage
@@ -26,6 +27,7 @@ from dmsm.runtime.runs import BANK
 
 SAMPLES = 16
 MAX_SAMPLES = 256
+MAX_CANDIDATES = 1000  # consensus compares every pair
 
 
 @dataclass(frozen=True)
@@ -111,17 +113,31 @@ class Captioner:
         ):
             distinct.setdefault(candidate.caption, candidate)
         own = list(distinct.values())[: None if self._rerank else 1]
-        texts = Store(self.model.text_encoder()).texts([candidate.caption for candidate in own])
-        cosines = (texts @ photo).tolist() if own else []
-        own = [replace(c, similarity=cosine) for c, cosine in zip(own, cosines, strict=True)]
+        if len(own) > MAX_CANDIDATES:
+            raise DmsmError(
+                f"A photo has {len(own):,} candidates; the limit is {MAX_CANDIDATES:,}."
+            )
+        own, vectors = self._compared(own, photo)
         # On a photo unlike any that it was trained on, a model's nearest captions mean nothing.
-        borrowed = self.bank(photo, max(cosines, default=0)) if self.bank and familiar else []
-        borrowed = [candidate for candidate in borrowed if candidate.caption not in distinct]
-        if not (candidates := own + borrowed):
+        borrowed = self.bank(photo, vectors) if self.bank and familiar else []
+        candidates = own + [
+            candidate for candidate in borrowed if candidate.caption not in distinct
+        ]
+        if not candidates:
             raise UnreadableImage(str(image), "there is no candidate caption for it")
-        rarity = self.bank.rarity if self.bank and borrowed else reranker.plain_rarity
-        case = self._bank_case if borrowed else "alone"
-        return Pool(candidates, reranker.features(candidates, rarity), case)
+        if not (self.bank and len(candidates) > len(own)):
+            return Pool(own, reranker.features(own, reranker.plain_rarity), "alone")
+        joined = [Candidate(text, "splice") for text in splices(candidates, self.bank.rarity)]
+        candidates += self._compared(joined, photo)[0]
+        return Pool(candidates, reranker.features(candidates, self.bank.rarity), self._bank_case)
+
+    def _compared(
+        self, candidates: list[Candidate], photo: np.ndarray
+    ) -> tuple[list[Candidate], np.ndarray]:
+        """The candidates with their `similarity` filled in, and their vectors."""
+        vectors = Store(self.model.text_encoder()).texts([c.caption for c in candidates])
+        pairs = zip(candidates, vectors, strict=True)
+        return [replace(c, similarity=float(vector @ photo)) for c, vector in pairs], vectors
 
     def __call__(self, image: ImageInput, extra: Sequence[str | Candidate] = ()) -> list[Candidate]:
         """Every candidate for a photo, best first, with the caller's `extra` ones among them."""

@@ -25,9 +25,15 @@ FEATURES = (
     "consensus",
     "bank_consensus",
     "borrowed",
+    "spliced",
 )
-MAX_CANDIDATES = 1000  # consensus compares every pair
-RIDGE = 4e-3
+VOTE_SPREAD = 0.25  # a voter that fits this much worse than the best counts 1/e as much
+# A few hundred photos cannot be trusted to find these signs.
+SIGNS: dict[str, tuple[int | None, int | None]] = {
+    **dict.fromkeys(("similarity", "likelihood", "consensus", "bank_consensus"), (0, None)),
+    "shortness": (None, 0),
+}
+RIDGE = 2e-3
 SHORT = 8  # words; a caption below this tends to leave something out
 _FUNCTION_WORDS = frozenset(
     "a an the of in on at to is are with and its it that this some by from for as has".split()  # noqa: SIM905
@@ -39,31 +45,40 @@ def plain_rarity(word: str) -> float:
     return 0.3 if word in _FUNCTION_WORDS else 3.0
 
 
-def features(candidates: Sequence[Candidate], rarity: Callable[[str], float]) -> np.ndarray:
-    """(candidates, `FEATURES`), each measured from its mean over this photo's candidates."""
-    if (count := len(candidates)) > MAX_CANDIDATES:
-        raise DmsmError(f"A photo has {count:,} candidates; the limit is {MAX_CANDIDATES:,}.")
+def features(
+    candidates: Sequence[Candidate], rarity: Callable[[str], float], cap: float = np.inf
+) -> np.ndarray:
+    """(candidates, `FEATURES`), each measured from its mean over this photo's candidates.
+
+    Agreement with any one candidate counts up to `cap`.
+    """
     grams = Ngrams([tokenize(candidate.caption) for candidate in candidates])
-    pairs = np.divmod(np.arange(count * count), count)
-    agreement = grams.cider(grams.summed(rarity), *pairs).reshape(count, count)
-    borrowed = np.array([candidate.source == "bank" for candidate in candidates])
-    draws = np.array([max(candidate.draws, 1) for candidate in candidates])
-
-    def consensus(voters: np.ndarray) -> np.ndarray:
-        votes = np.maximum(voters - np.eye(count), 0)  # nobody votes for themselves
-        return (agreement * votes).sum(1) / np.maximum(votes.sum(1), 1)
-
+    sources = np.array([candidate.source for candidate in candidates])
+    borrowed, spliced = sources == "bank", sources == "splice"
     cosines = np.array([candidate.similarity for candidate in candidates], float)
+    fit = cosines / max(abs(cosines[~spliced]).max(), 1e-6)  # models differ in their scale
+    draws, weights = np.array([max(c.draws, 1) for c in candidates]), grams.summed(rarity)
+
+    def consensus(among: np.ndarray) -> np.ndarray:
+        """Mean CIDEr-D against some of the others, of which the better fitting count for more."""
+        rows, voters = np.meshgrid(np.arange(len(fit)), np.flatnonzero(among), indexing="ij")
+        agreement = grams.cider(weights, rows.ravel(), voters.ravel()).reshape(rows.shape)
+        votes = draws[voters] * np.exp((fit[voters] - 1) / VOTE_SPREAD)
+        return (agreement.clip(max=cap) * votes * (rows != voters)).sum(1) / np.maximum(
+            votes.sum(1), 1e-9
+        )
+
     odds = np.array([candidate.log_probability for candidate in candidates], float)
     known = ~np.isnan(odds)
     columns = (
-        cosines / max(abs(cosines).max(), 1e-6),  # models differ in the scale of their cosines
+        fit,
         np.where(known, odds, odds[known].mean() if known.any() else 0),
         grams.lengths,
         np.maximum(SHORT - grams.lengths, 0),
-        consensus(draws * ~borrowed),
-        consensus(1.0 * borrowed),
-        borrowed,
+        consensus(~borrowed & ~spliced),
+        consensus(borrowed),
+        borrowed | spliced,
+        spliced,
     )
     table = np.stack(columns, 1)
     return table - table.mean(0)
@@ -97,7 +112,8 @@ def fit_weights(tables: Sequence[np.ndarray], rewards: Sequence[np.ndarray]) -> 
         gradient = chances * (y - expected[photo]) @ x / len(sizes)
         return RIDGE * weights @ weights - expected.mean(), 2 * RIDGE * weights - gradient
 
-    weights = minimize(cost, np.zeros(len(FEATURES)), jac=True, method="L-BFGS-B").x
+    bounds = [SIGNS.get(name, (None, None)) for name in FEATURES]
+    weights = minimize(cost, np.zeros(len(FEATURES)), jac=True, bounds=bounds).x
     return dict(zip(FEATURES, np.round(weights / scale, 4).tolist(), strict=True))
 
 

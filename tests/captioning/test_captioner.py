@@ -6,6 +6,7 @@ import pytest
 import dmsm
 from dmsm.captioning import reranker
 from dmsm.captioning.generator import REQUEST
+from dmsm.captioning.splicing import splices
 from dmsm.data.generated import generated_set
 from dmsm.data.samples import sample_paths
 from dmsm.runtime.checkpoints import SMOLVLM, find_checkpoint
@@ -64,7 +65,7 @@ def test_consensus_favours_what_the_others_say():
 def test_fitting_recovers_the_weights_behind_the_rewards():
     tables = np.random.default_rng(0).standard_normal((50, 8, len(reranker.FEATURES)))
     tables -= tables.mean(1, keepdims=True)
-    truth = np.arange(len(reranker.FEATURES)) - 2.0
+    truth = np.array([3, 1, -2, -1, 2, 0, 1, -1.0])
     fitted = np.array(list(reranker.fit_weights(tables, tables @ truth + 20).values()))
     assert np.corrcoef(fitted, truth)[0, 1] > 0.95
 
@@ -90,3 +91,9 @@ def test_refitted_weights_follow_the_users_taste(cli, tmp_path, paint, tiny):
         "--json",
     )
     assert scores["rouge_l"] == 1
+
+
+def test_a_splice_joins_two_captions_at_a_word_that_they_share():
+    own = dmsm.Candidate("A bus parked on the street.", "generator", similarity=0.1)
+    lent = dmsm.Candidate("a large red bus in heavy rain", "bank", similarity=0.1)
+    assert splices([own, lent], reranker.plain_rarity) == ["A large red bus parked on the street."]
