@@ -17,7 +17,7 @@ from dmsm.data.sentences import read_sentences
 from dmsm.files import remove
 
 PASCAL = sorted((DATA / "pascal" / "images").glob("*.jpg"))
-SMALL, LARGE, CAPTIONED = 200, 60, 8  # photos in each timed job
+SMALL, LARGE, CAPTIONED = 150, 50, 6  # photos in each timed job
 
 
 def pascal_folder(count: int, start: int = 0) -> Path:

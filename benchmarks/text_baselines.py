@@ -33,12 +33,12 @@ def plsa(texts: Sequence[str], seed: int) -> Encode:
     """Factorising counts under the Kullback-Leibler divergence maximises PLSA's likelihood."""
     loss = {"beta_loss": "kullback-leibler", "solver": "mu", "init": "random"}
     return _pipeline(
-        texts, CountVectorizer(**_WORDS), NMF(TOPICS, max_iter=60, random_state=seed, **loss)
+        texts, CountVectorizer(**_WORDS), NMF(TOPICS, max_iter=40, random_state=seed, **loss)
     )
 
 
 def lda(texts: Sequence[str], seed: int) -> Encode:
-    topics = LatentDirichletAllocation(TOPICS, max_iter=8, random_state=seed)
+    topics = LatentDirichletAllocation(TOPICS, max_iter=5, random_state=seed)
     return _pipeline(texts, CountVectorizer(**_WORDS), topics)
 
 
@@ -55,7 +55,7 @@ def autoencoder(texts: Sequence[str], seed: int) -> Encode:
         torch.nn.Linear(128, inputs.shape[1]),
     )
     optimizer = torch.optim.Adam([*encoder.parameters(), *decoder.parameters()], 3e-3)
-    for _ in range(6):
+    for _ in range(4):
         for rows in torch.randperm(len(inputs)).split(128):
             optimizer.zero_grad()
             torch.nn.functional.cross_entropy(

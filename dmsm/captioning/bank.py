@@ -40,7 +40,7 @@ class Bank:
         return mean, np.sqrt(np.maximum(1 - 2 * self.vectors @ mean + mean @ mean, 1e-9))
 
     def __call__(self, photo: np.ndarray, own: np.ndarray) -> list[Candidate]:
-        """The captions that fit a photo and are nearest to it and to its `own` captions' vectors."""
+        """The captions that fit a photo, nearest to it and to its `own` captions' vectors."""
         cosines = nearness = self.vectors @ photo
         if cosines.max() < (self._model.floor or 0):
             return []

@@ -33,7 +33,7 @@ SIGNS: dict[str, tuple[int | None, int | None]] = {
     **dict.fromkeys(("similarity", "likelihood", "consensus", "bank_consensus"), (0, None)),
     "shortness": (None, 0),
 }
-RIDGE = 2e-3
+RIDGE = 5e-3
 SHORT = 8  # words; a caption below this tends to leave something out
 _FUNCTION_WORDS = frozenset(
     "a an the of in on at to is are with and its it that this some by from for as has".split()  # noqa: SIM905

@@ -30,7 +30,7 @@ SCHEMA = """
 """
 EXACT_UP_TO = 20_000
 UNCODED_UP_TO = 2_000
-SHORTLIST = 200  # and four more for each result wanted
+SHORTLIST = 100  # and four more for each result wanted
 PART = 16_384
 
 
