@@ -66,7 +66,7 @@ class Sample:
 
     def pools(self, model: Any = "siglip2", bank: Any = True) -> list[Pool]:
         (captioner := dmsm.Captioner(model, bank=bank, generator=None)).prepare()
-        return [captioner.pool(photo, self.candidates[photo.name]) for photo in self.references]
+        return list(parallel(lambda p: captioner.pool(p, self.candidates[p.name]), self.references))
 
     def fit(self, pools: Sequence[Pool], case: str) -> reranker.Weights:
         return fit_pools(pools, list(self.references.values()))[case]
