@@ -91,6 +91,6 @@ def test_a_thumbnail_carries_no_metadata(tmp_path):
 def test_real_awkward_files_open_and_agree(real_data):
     folder = real_data / "awkward-images"
     for name in list_photos(folder):
-        assert load_pixels(folder / name, 32).std() > 5, name
+        assert load_pixels(folder / name, 224).std() > 5, name
     views = sorted((folder / "orientation").iterdir())
     assert max(gap(views[0], view) for view in views) < 12
