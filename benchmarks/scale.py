@@ -109,7 +109,7 @@ def million() -> None:
     theirs, mine = median_seconds(lambda: flat.search(queries[:1], 10), 9), seconds / QUERIES
     rows = [
         ["Flat FAISS", f"{1000 * theirs:.1f}", "", 1.0],
-        ["dmsm", f"{1000 * mine:.1f}", f"{theirs / mine:.0f}x", float(np.mean(shared)) / 10],
+        ["dmsm", f"{1000 * mine:.1f}", f"{theirs / mine:.1f}x", float(np.mean(shared)) / 10],
     ]
     table(["1,000,000 vectors", "ms a query", "Speed", "Recall@10 of exact"], rows)
     whole = _search(ours, "--no-refresh")
