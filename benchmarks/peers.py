@@ -126,7 +126,10 @@ def caption(folder: str, precision: str, prompt: str) -> None:
             image = Image.open(path).convert("RGB")
             inputs = chat(text=text + " A", images=[image], return_tensors="pt").to(dtype)
             seen = generator.get_image_features(inputs.pixel_values, inputs.pixel_attention_mask)
-            ids, photo = inputs.input_ids, torch.cat(seen.pooler_output)  # the photo is encoded once here too
+            ids, photo = (
+                inputs.input_ids,
+                torch.cat(seen.pooler_output),
+            )  # the photo is encoded once here too
             limits = {
                 "max_new_tokens": 32,
                 "eos_token_id": chat.tokenizer.encode(".<end_of_utterance>"),

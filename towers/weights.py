@@ -12,7 +12,14 @@ M = TypeVar("M", bound=nn.Module)
 
 
 def pretrained(build: Callable[[], M], folder: Path, prefixes: dict[str, str]) -> M:
-    """Build a module and read its weights, and no others, from `folder` as float32.
+    """Build a large module without initialising it, and `fill` it."""
+    with torch.device("meta"):
+        module = build()
+    return fill(module, folder, prefixes)
+
+
+def fill(module: M, folder: Path, prefixes: dict[str, str]) -> M:
+    """Read a module's weights, and no others, from `folder` as float32.
 
     `prefixes` maps the start of the module's parameter names to the start of the
     checkpoint's; the first match applies.
@@ -22,8 +29,6 @@ def pretrained(build: Callable[[], M], folder: Path, prefixes: dict[str, str]) -
         ours = next(prefix for prefix in prefixes if name.startswith(prefix))
         return prefixes[ours] + name.removeprefix(ours)
 
-    with torch.device("meta"):
-        module = build()
     with safe_open(folder / "model.safetensors", "pt") as file:
         state = {
             name: file.get_tensor(stored(name)).to(like.dtype)

@@ -33,9 +33,12 @@ class Interactions:
     users: list[str]
     histories: list[np.ndarray]  # each user's distinct items, oldest first
 
+    def text(self, item: int) -> str:
+        return f"{self.titles[item]} {self.categories[item]}"
+
     @property
     def texts(self) -> list[str]:
-        return [f"{t} {c}" for t, c in zip(self.titles, self.categories, strict=True)]
+        return list(map(self.text, range(len(self.items))))
 
 
 def _table(folder: Path, stem: str) -> Path:

@@ -9,14 +9,14 @@ from dmsm.data.interactions import Interactions
 from dmsm.errors import DmsmError, suggest
 from dmsm.index.collection import Hit
 from dmsm.runtime.model import ModelLike, load
-from dmsm.runtime.runs import Run
-from dmsm.runtime.views import ViewScorer, read_catalog, scorer_for
+from dmsm.runtime.runs import ITEM_VECTORS, Run
+from dmsm.runtime.views import ViewScorer, open_network, read_catalog
+from towers.multiview import Items, MultiView
 
 
 @lru_cache(maxsize=2)
-def _opened(run: Run, digest: str) -> tuple[Interactions, ViewScorer]:
-    catalog = read_catalog(run)
-    return catalog, scorer_for(run, catalog, catalog)
+def _opened(run: Run, digest: str) -> tuple[Interactions, MultiView, np.ndarray]:
+    return read_catalog(run), open_network(run), np.load(run.folder / ITEM_VECTORS)
 
 
 def _place(name: str, names: list[str], noun: str) -> int:
@@ -40,7 +40,7 @@ def recommend(
     if k < 1:
         raise DmsmError(f"k is {k}; ask for at least 1 result.")
     assert model.run
-    catalog, scorer = _opened(model.run, model.run.digest)
+    catalog, network, vectors = _opened(model.run, model.run.digest)
     history = (
         [] if user is None else list(catalog.histories[_place(str(user), catalog.users, "user")])
     )
@@ -49,6 +49,9 @@ def recommend(
     if domain:
         allowed = catalog.domain_of == _place(domain.lower(), catalog.domains, "domain")
     allowed[history] = False
-    scores, places = scorer([np.array(history)])[0], np.flatnonzero(allowed)
+    taken = np.array(history)
+    words = model.run.hasher(map(catalog.text, taken))
+    own = ViewScorer(network, Items(words, catalog.domain_of[taken], taken + 1))
+    scores, places = vectors @ own.users([np.arange(len(taken))])[0], np.flatnonzero(allowed)
     top = places[np.argsort(-scores[places], kind="stable")[:k]]
     return [Hit(catalog.items[at], float(scores[at]), catalog.titles[at]) for at in top]

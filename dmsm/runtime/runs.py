@@ -26,6 +26,7 @@ CONFIG = "config.json"
 VOCABULARY = "vocabulary.json"
 BANK = "captions.json"  # a photo model's training captions
 CATALOG = "catalog.json"  # a multi-view model's items and users
+ITEM_VECTORS = "items.npy"
 SEEN = "seen.npy"  # hashes of the photos, queries or users in train and val
 EXEMPLARS = "exemplars.npy"  # frozen features of some training photos
 BACKBONE = "backbone"  # a fine-tuned CNN
@@ -71,10 +72,10 @@ class Run(Checkpoint):
         return np.load(self.folder / EXEMPLARS).astype(np.float32)
 
     def tower(self, name: str) -> "nn.Module":
-        from towers.weights import pretrained
+        from towers.weights import fill
 
-        spec = self.config["towers"][name]
-        return pretrained(lambda: build_tower(spec), self.folder, {"": f"{name}."})
+        # Built for real: initialising on the meta device costs seconds of imports.
+        return fill(build_tower(self.config["towers"][name]), self.folder, {"": f"{name}."})
 
 
 def is_run(folder: Path) -> bool:

@@ -36,9 +36,17 @@ class ViewScorer:
         return torch.cat([self.network.encode_items(self.items[at]) for at in parts]).cpu().numpy()
 
     @torch.no_grad()
+    def users(self, histories: Sequence[np.ndarray]) -> np.ndarray:
+        return self.network.encode_users(self.items, newest_first(histories)).cpu().numpy()
+
     def __call__(self, histories: Sequence[np.ndarray]) -> np.ndarray:
-        users = self.network.encode_users(self.items, newest_first(histories))
-        return users.cpu().numpy() @ self.vectors.T
+        return self.users(histories) @ self.vectors.T
+
+
+def open_network(run: Run) -> MultiView:
+    network = run.tower("views")
+    assert isinstance(network, MultiView)
+    return network
 
 
 def read_catalog(run: Run) -> Interactions:
@@ -55,6 +63,4 @@ def scorer_for(run: Run, trained: Interactions, data: Interactions) -> ViewScore
     views = np.array([trained.domains.index(domain) for domain in data.domains])[data.domain_of]
     row = {item: at for at, item in enumerate(trained.items, 1)}
     rows = np.array([row.get(item, 0) for item in data.items])
-    network = run.tower("views")
-    assert isinstance(network, MultiView)
-    return ViewScorer(network, Items(run.hasher(data.texts), views, rows))
+    return ViewScorer(open_network(run), Items(run.hasher(data.texts), views, rows))

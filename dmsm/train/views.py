@@ -81,6 +81,7 @@ class ViewsTask(Task):
         return mean_mrr(self.val.score(self.scorer(), catalogue=False))
 
     def finish(self, folder: Path) -> None:
+        np.save(folder / runs.ITEM_VECTORS, self.scorer().vectors)
         write_text(folder / runs.CATALOG, json.dumps(vars(self.data), default=np.ndarray.tolist))
 
     def test(self, model: Model) -> tuple[Metrics, dict[str, Metrics]]:
