@@ -37,7 +37,7 @@ class Bank:
     def _centre(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean of the unit vectors, and each one's distance from it."""
         mean = self.vectors.mean(0)
-        return mean, np.sqrt(np.maximum(1 - 2 * self.vectors @ mean + mean @ mean, 1e-9))
+        return mean, np.sqrt(np.maximum(1 - 2 * (self.vectors @ mean) + mean @ mean, 1e-9))
 
     def __call__(self, photo: np.ndarray, own: np.ndarray) -> list[Candidate]:
         """The captions that fit a photo, nearest to it and to its `own` captions' vectors."""
