@@ -1,8 +1,10 @@
 """A FAISS index of about a hundred bytes a vector, which shortlists for exact rescoring.
 
-It is scanned whole. Text queries lie far from every photo, where clustered indexes miss.
+Text queries lie far from every photo, so their best matches are spread over many clusters. A
+query therefore scans a large share of the clusters, and all of them in a modest collection.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +19,8 @@ from dmsm.files import replacing
 FORMAT = 1
 DIMENSIONS = 384  # the principal components kept; each pair of them gets four bits
 TRAINING_VECTORS = 20_000
+PER_CLUSTER = 20  # training vectors
+SCANNED_SHARE, SCANNED_VECTORS = 0.25, 250_000  # a query reads whichever is more
 
 
 @dataclass
@@ -36,8 +40,12 @@ class Codes:
         # A random rotation spreads the variance evenly over the quantiser's pairs.
         rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((kept, kept)))[0]
         basis = (components @ rotation).astype(np.float32)
-        index = faiss.IndexPQFastScan(kept, kept // 2, 4, faiss.METRIC_INNER_PRODUCT)
+        clusters = max(1, len(sample) // PER_CLUSTER)
+        recipe = f"IVF{clusters},PQ{kept // 2}x4fsr"  # fast scan, of offsets from the centres
+        index = faiss.index_factory(kept, recipe, faiss.METRIC_INNER_PRODUCT)
+        index.cp.min_points_per_centroid = 1  # or FAISS prints a warning
         index.train(centred @ basis)
+        index.nprobe = math.ceil(clusters * min(1, max(SCANNED_SHARE, SCANNED_VECTORS / size)))
         return cls(mean, basis, index, np.empty(0, np.int64), size)
 
     def add(self, parts: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
