@@ -52,8 +52,11 @@ class MultiView(nn.Module):
         """(1 + items, width): each item's features summed, under a row of zeros for padding."""
         vectors, (matrices, order) = tower.embed(items.words), items.words.padded()
         bags = torch.cat([gather_sum(vectors, self._tensor(index)) for index in matrices])[order]
+        return self._finish(bags, self._tensor(items.rows))
+
+    def _finish(self, bags: Tensor, rows: Tensor) -> Tensor:
         if self.lexical:
-            bags = F.normalize(bags, dim=-1) + self.offsets(self._tensor(items.rows))
+            bags = F.normalize(bags, dim=-1) + self.offsets(rows)
         return F.pad(bags, (0, 0, 1, 0))
 
     def _tensor(self, array: np.ndarray) -> Tensor:
@@ -62,12 +65,22 @@ class MultiView(nn.Module):
     def encode_users(self, items: Items, histories: np.ndarray) -> Tensor:
         """`histories` is (users, length): places in `items`, newest first, then -1."""
         used, index = np.unique(np.append(histories, -1), return_inverse=True)
-        index = index[:-1].reshape(histories.shape)
-        if self.lexical:
-            index = np.concatenate([index[:, :recent] for recent in (1, 3, 8, None)], 1)
         bags = self._bags(self.user, items[used[1:] if len(used) > 1 else np.array([0])])
-        x = self.user.compose(bags, self._tensor(index))
-        return F.normalize(F.pad(x, (0, 1), value=1.0), dim=-1) if self.lexical else x
+        return self._read(bags, self._tensor(index[:-1].reshape(histories.shape)))
+
+    def forward(self, vectors: Tensor, words: Tensor, rows: Tensor) -> Tensor:
+        """One user, from word vectors on, which is what the runtime exports.
+
+        `words` (items, length) and `rows` are those of the user's items, newest first.
+        """
+        bags = self._finish(gather_sum(vectors, words), rows)
+        return self._read(bags, torch.ones_like(rows).cumsum(0)[None])
+
+    def _read(self, bags: Tensor, index: Tensor) -> Tensor:
+        if not self.lexical:
+            return self.user.compose(bags, index)
+        index = torch.cat([index[:, :recent] for recent in (1, 3, 8, None)], 1)
+        return F.normalize(F.pad(self.user.compose(bags, index), (0, 1), value=1.0), dim=-1)
 
     def encode_items(self, items: Items) -> Tensor:
         parts, places = [], []

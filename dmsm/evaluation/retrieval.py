@@ -47,7 +47,8 @@ def evaluate_retrieval(
 
     from dmsm.data.interactions import read_interactions
     from dmsm.evaluation.views import Protocol
-    from dmsm.runtime.views import read_catalog, scorer_for
+    from dmsm.runtime.catalog import read_catalog
+    from dmsm.runtime.views import scorer_for
 
     log = read_interactions(path)
     protocol = Protocol(

@@ -5,18 +5,16 @@ from functools import lru_cache
 
 import numpy as np
 
-from dmsm.data.interactions import Interactions
 from dmsm.errors import DmsmError, suggest
 from dmsm.index.collection import Hit
+from dmsm.runtime.catalog import Recommender
 from dmsm.runtime.model import ModelLike, load
-from dmsm.runtime.runs import ITEM_VECTORS, Run
-from dmsm.runtime.views import ViewScorer, open_network, read_catalog
-from towers.multiview import Items, MultiView
+from dmsm.runtime.runs import Run
 
 
 @lru_cache(maxsize=2)
-def _opened(run: Run, digest: str) -> tuple[Interactions, MultiView, np.ndarray]:
-    return read_catalog(run), open_network(run), np.load(run.folder / ITEM_VECTORS)
+def _opened(run: Run, digest: str) -> Recommender:
+    return Recommender(run)
 
 
 def _place(name: str, names: list[str], noun: str) -> int:
@@ -40,7 +38,8 @@ def recommend(
     if k < 1:
         raise DmsmError(f"k is {k}; ask for at least 1 result.")
     assert model.run
-    catalog, network, vectors = _opened(model.run, model.run.digest)
+    recommender = _opened(model.run, model.run.digest)
+    catalog = recommender.catalog
     history = (
         [] if user is None else list(catalog.histories[_place(str(user), catalog.users, "user")])
     )
@@ -49,9 +48,6 @@ def recommend(
     if domain:
         allowed = catalog.domain_of == _place(domain.lower(), catalog.domains, "domain")
     allowed[history] = False
-    taken = np.array(history)
-    words = model.run.hasher(map(catalog.text, taken))
-    own = ViewScorer(network, Items(words, catalog.domain_of[taken], taken + 1))
-    scores, places = vectors @ own.users([np.arange(len(taken))])[0], np.flatnonzero(allowed)
+    scores, places = recommender.scores(history), np.flatnonzero(allowed)
     top = places[np.argsort(-scores[places], kind="stable")[:k]]
     return [Hit(catalog.items[at], float(scores[at]), catalog.titles[at]) for at in top]

@@ -8,9 +8,11 @@ from torch import Tensor, nn
 
 from dmsm.data.images import load_pixels
 from dmsm.data.samples import SAMPLES, sample_paths
+from dmsm.runtime.catalog import user_inputs
 from dmsm.runtime.checkpoints import Checkpoint
 from dmsm.runtime.runs import Run
 from dmsm.runtime.tokens import DECODER_TABLE, Prompt, SiglipTokens, empty_cache
+from dmsm.runtime.views import open_network
 from towers.heads import Head
 from towers.siglip import SiglipImage, SiglipText
 from towers.smolvlm import Decoder, Eye
@@ -71,6 +73,15 @@ def _tower(run: Run, side: str) -> Graph:
     return Graph(_Composer(tower).eval(), example, check, [[0], [0, 1]])
 
 
+def _user(run: Run) -> Graph:
+    network, texts = open_network(run), list(SAMPLES.values())
+    del network.user.table, network.views
+    example, check = (
+        user_inputs(run, t, np.zeros(len(t), np.int64)) for t in (texts[:2], texts[2:])
+    )
+    return Graph(network, example, check, [[0], [0, 1], [0]])
+
+
 def build(kind: str, checkpoint: Checkpoint) -> Graph:
     folder = checkpoint.folder
     match kind:
@@ -89,4 +100,6 @@ def build(kind: str, checkpoint: Checkpoint) -> Graph:
             return Graph(eye, *_photos(eye.size, 2), [[0]], 0.97)
         case "smolvlm-decoder":
             return _decoder(checkpoint)
+        case "user-tower":
+            return _user(Run(folder))
     return _tower(Run(folder), kind.removesuffix("-tower"))

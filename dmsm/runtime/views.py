@@ -8,10 +8,10 @@ import torch
 
 from dmsm.data.interactions import Interactions
 from dmsm.errors import DmsmError, some
-from dmsm.runtime.runs import CATALOG, Run
+from dmsm.runtime.catalog import MAX_HISTORY
+from dmsm.runtime.runs import Run
 from towers.multiview import Items, MultiView
 
-MAX_HISTORY = 64  # the newest items that the user tower reads
 BATCH = 4096
 
 
@@ -47,13 +47,6 @@ def open_network(run: Run) -> MultiView:
     network = run.tower("views")
     assert isinstance(network, MultiView)
     return network
-
-
-def read_catalog(run: Run) -> Interactions:
-    """The items and users that a model was trained with."""
-    catalog = run.read(CATALOG)
-    catalog["domain_of"] = np.array(catalog["domain_of"])
-    return Interactions(**catalog | {"histories": list(map(np.array, catalog["histories"]))})
 
 
 def scorer_for(run: Run, trained: Interactions, data: Interactions) -> ViewScorer:

@@ -1,5 +1,7 @@
 """Document search and recommendation."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +11,9 @@ import dmsm
 from dmsm.data.generated import generated_set
 from dmsm.data.interactions import read_interactions
 from dmsm.index.keywords import Keywords, fuse
+from dmsm.runtime.catalog import read_catalog
+from dmsm.runtime.runs import Run
+from dmsm.runtime.views import scorer_for
 
 DOCUMENTS = ["budget red couch", "premium blue flashlight", "zebra crossing 斑马线", "the"]
 
@@ -46,6 +51,22 @@ def test_liked_items_lead_to_the_same_hobby_in_another_domain(cli, views_run):
     liked = "--liked", "chess-guide-red", "chess-atlas-blue"
     hits = cli("recommend", "--model", views_run, *liked, "--domain", "gear", "-k", 5, "--json")
     assert [hit["id"].split("-")[0] for hit in hits] == ["pawn"] * 5
+
+
+@pytest.mark.parametrize("recipe", ["tuned", "paper"])
+def test_recommending_gives_the_scores_that_evaluation_uses(train_quickly, tmp_path, recipe):
+    folder = train_quickly(tmp_path / "run", "model=mvdssm", f"recipe={recipe}", "text.width=32")
+    catalog = read_catalog(run := Run.open(folder))
+    for history in (np.array([5]), np.arange(70, 0, -1)):
+        expected = scorer_for(run, catalog, catalog)([history])[0]
+        hits = dmsm.recommend(folder, liked=[catalog.items[at] for at in history], k=20)
+        assert [hit.score for hit in hits] == pytest.approx(
+            expected[[catalog.items.index(hit.id) for hit in hits]], abs=1e-5
+        )
+    code = (
+        f"import sys, dmsm; dmsm.recommend({str(folder)!r}, '0'); assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_user_is_never_offered_what_they_have(cli, views_run):
