@@ -42,7 +42,7 @@ class Codes:
         basis = (components @ rotation).astype(np.float32)
         clusters = max(1, len(sample) // PER_CLUSTER)
         recipe = f"IVF{clusters},PQ{kept // 2}x4fsr"  # fast scan, of offsets from the centres
-        index = faiss.index_factory(kept, recipe, faiss.METRIC_INNER_PRODUCT)
+        index: Any = faiss.index_factory(kept, recipe, faiss.METRIC_INNER_PRODUCT)
         index.cp.min_points_per_centroid = 1  # or FAISS prints a warning
         index.train(centred @ basis)
         index.nprobe = math.ceil(clusters * min(1, max(SCANNED_SHARE, SCANNED_VECTORS / size)))

@@ -60,6 +60,14 @@ def test_search_stays_right_as_a_collection_grows_and_shrinks(members, tmp_path)
         assert recall(members, rows) >= (0.97 if len(rows) > 1000 else 1)
 
 
+def test_a_very_large_collection_is_searched_in_part_with_little_loss(members, monkeypatch):
+    monkeypatch.setattr("dmsm.index.codes.SCANNED_VECTORS", 2000)
+    hold(members, range(6000))
+    index = members._current().codes.index
+    assert index.nprobe * 3 == index.nlist
+    assert recall(members, range(6000)) >= 0.9
+
+
 def test_ten_more_photos_are_found_without_a_rebuild(members, tmp_path):
     hold(members, range(4000))
     before = (tmp_path / "codes.npz").stat().st_mtime_ns
