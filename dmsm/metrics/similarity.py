@@ -43,7 +43,9 @@ def evidence(
     """
     theirs = [text for texts in references for text in texts]
     owner = np.repeat(np.arange(len(captions)), list(map(len, references)))
-    vectors = encode([*captions, *theirs]) - encode(ORDINARY).mean(0)
+    vectors = encode([*captions, *theirs])
+    fit = (vectors[: len(captions)] * photos).sum(1)
+    vectors -= encode(ORDINARY).mean(0)
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
     cosines = (vectors[owner] * vectors[len(captions) :]).sum(1)
     said = list(map(set, terms(captions)))
@@ -53,7 +55,7 @@ def evidence(
     ]
     means = [np.bincount(owner, values) / np.bincount(owner) for values in (cosines, recalls)]
     bleu = score_captions(captions, references).per_image()["bleu_1"]
-    columns = np.stack([similarity(captions, photos, encode), *means, bleu], 1)
+    columns = np.stack([fit, *means, bleu], 1)
     return columns * [[bool(caption)] for caption in captions]
 
 
