@@ -1,4 +1,4 @@
-"""A FAISS index of about a hundred bytes a vector, which shortlists for exact rescoring.
+"""A FAISS index of 128 bytes a vector, which shortlists for exact rescoring.
 
 Text queries lie far from every photo, so their best matches are spread over many clusters. A
 query therefore scans a large share of the clusters, and all of them in a modest collection.
@@ -17,7 +17,7 @@ from dmsm.errors import DmsmError
 from dmsm.files import replacing
 
 FORMAT = 1
-DIMENSIONS = 384  # the principal components kept; each pair of them gets four bits
+DIMENSIONS = 256  # the principal components kept, at four bits each
 TRAINING_VECTORS = 20_000
 PER_CLUSTER = 20  # training vectors
 SCANNED_SHARE, SCANNED_VECTORS = 0.25, 250_000  # a query reads whichever is more
@@ -35,13 +35,13 @@ class Codes:
     def fit(cls, sample: np.ndarray, size: int) -> "Codes":
         mean = sample.mean(0)
         centred = sample - mean  # a query scores the mean alike for every vector
-        kept = min(DIMENSIONS, sample.shape[1] // 4 * 4)
+        kept = min(DIMENSIONS, sample.shape[1])
         components = np.linalg.eigh(centred.T @ centred)[1][:, -kept:]
-        # A random rotation spreads the variance evenly over the quantiser's pairs.
+        # A random rotation spreads the variance evenly over the codes.
         rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((kept, kept)))[0]
         basis = (components @ rotation).astype(np.float32)
         clusters = max(1, len(sample) // PER_CLUSTER)
-        recipe = f"IVF{clusters},PQ{kept // 2}x4fsr"  # fast scan, of offsets from the centres
+        recipe = f"IVF{clusters},PQ{kept}x4fsr"  # fast scan, of offsets from the centres
         index: Any = faiss.index_factory(kept, recipe, faiss.METRIC_INNER_PRODUCT)
         index.cp.min_points_per_centroid = 1  # or FAISS prints a warning
         index.train(centred @ basis)

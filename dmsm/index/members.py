@@ -30,7 +30,7 @@ SCHEMA = """
 """
 EXACT_UP_TO = 20_000
 UNCODED_UP_TO = 2_000
-SHORTLIST = 100  # and four more for each result wanted
+SHORTLIST = 40  # and three more for each result wanted
 PART = 16_384
 
 
@@ -166,7 +166,7 @@ class Members:
         if len(now.ids):
             best = np.argpartition(now.vectors @ -query, min(k, len(now.ids)) - 1)[:k]
             found = self._scored(query, "id", now.ids[best].tolist())
-        wanted = count = SHORTLIST + 4 * k
+        wanted = count = SHORTLIST + 3 * k
         while now.codes:
             listed = self._scored(query, "id", now.codes.shortlist(query, count).tolist())
             if 4 * len(listed) >= 3 * wanted or count >= len(now.codes.ids):
