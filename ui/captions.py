@@ -18,14 +18,14 @@ REASONS = {
     "shortness": "says enough",
     "consensus": "agrees with the others",
     "bank_consensus": "agrees with the bank",
+    "joint_consensus": "agrees with both",
     "borrowed": "borrowed",
-    "spliced": "spliced",
 }
 SOURCES = {
     "user": "yours",
     "bank": "from the bank",
     "generator": "generated",
-    "splice": "joined from two",
+    "splice": "made from parts of others",
 }
 
 

@@ -15,7 +15,6 @@ from dmsm.runtime.model import Model
 
 MAX_CAPTIONS = 1_000_000
 NEIGHBOURS = 30
-GIST = 0.15  # how much likeness to the photo's own candidates counts beside its cosine
 FIT = 0.5  # of the best candidate's cosine, which a borrowed one needs
 
 
@@ -33,24 +32,15 @@ class Bank:
     def rarity(self, word: str) -> float:
         return math.log((len(self.captions) + 1) / (self._counts[word] + 0.5))
 
-    @cached_property
-    def _centre(self) -> tuple[np.ndarray, np.ndarray]:
-        """The mean of the unit vectors, and each one's distance from it."""
-        mean = self.vectors.mean(0)
-        return mean, np.sqrt(np.maximum(1 - 2 * (self.vectors @ mean) + mean @ mean, 1e-9))
-
-    def __call__(self, photo: np.ndarray, own: np.ndarray) -> list[Candidate]:
-        """The captions that fit a photo, nearest to it and to its `own` captions' vectors."""
-        cosines = nearness = self.vectors @ photo
+    def __call__(self, photo: np.ndarray, own: Sequence[Candidate]) -> list[Candidate]:
+        """The captions nearest to a photo, if they fit it about as well as its `own` do."""
+        cosines = self.vectors @ photo
         if cosines.max() < (self._model.floor or 0):
             return []
-        least = FIT * cosines.max()
-        if len(own):
-            least = max(least, FIT * (own @ photo).max())
-            mean, distances = self._centre
-            gist = own.mean(0) - mean
-            gist /= max(np.linalg.norm(gist), 1e-9)
-            nearness = cosines + GIST * (self.vectors @ gist - mean @ gist) / distances
-        fitting = np.flatnonzero(cosines >= least)
-        near = fitting[np.argsort(-nearness[fitting], kind="stable")[:NEIGHBOURS]]
-        return [Candidate(self.captions[at], "bank", similarity=float(cosines[at])) for at in near]
+        least = FIT * max([cosines.max(), *(candidate.similarity or 0 for candidate in own)])
+        near = np.argpartition(-cosines, min(NEIGHBOURS, len(cosines)) - 1)[:NEIGHBOURS]
+        return [
+            Candidate(self.captions[at], "bank", similarity=float(cosines[at]))
+            for at in sorted(near, key=lambda at: (-cosines[at], at))
+            if cosines[at] >= least
+        ]

@@ -27,7 +27,7 @@ from dmsm.runtime.runs import BANK
 
 SAMPLES = 16
 MAX_SAMPLES = 256
-MAX_CANDIDATES = 1000  # consensus compares every pair
+MAX_CANDIDATES = 1000
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Pool:
 
     candidates: list[Candidate]
     features: np.ndarray
-    case: str
+    case: str  # "alone", "bank", "list" without a generator, or "own_bank" for a run's captions
 
 
 class Captioner:
@@ -106,38 +106,37 @@ class Captioner:
 
     def pool(self, image: ImageInput, extra: Sequence[Candidate] = ()) -> Pool:
         photo, familiar = self._see(image)
-        distinct: dict[str, Candidate] = {}
-        for candidate in (
-            *(self.generator(image, self._samples) if self.generator else ()),
-            *extra,
-        ):
+        generator, distinct = self.generator, dict[str, Candidate]()
+        reading = generator.read(image) if generator else None
+        written = generator.write(reading, self._samples) if generator and reading else []
+        for candidate in (*written, *extra):
             distinct.setdefault(candidate.caption, candidate)
         own = list(distinct.values())[: None if self._rerank else 1]
         if len(own) > MAX_CANDIDATES:
             raise DmsmError(
                 f"A photo has {len(own):,} candidates; the limit is {MAX_CANDIDATES:,}."
             )
-        own, vectors = self._compared(own, photo)
+        own = self._compared(own, photo)
         # On a photo unlike any that it was trained on, a model's nearest captions mean nothing.
-        borrowed = self.bank(photo, vectors) if self.bank and familiar else []
-        candidates = own + [
-            candidate for candidate in borrowed if candidate.caption not in distinct
-        ]
-        if not candidates:
+        near = self.bank(photo, own) if self.bank and familiar else []
+        borrowed = [candidate for candidate in near if candidate.caption not in distinct]
+        if not (candidates := own + borrowed):
             raise UnreadableImage(str(image), "there is no candidate caption for it")
-        if not (self.bank and len(candidates) > len(own)):
-            return Pool(own, reranker.features(own, reranker.plain_rarity), "alone")
-        joined = [Candidate(text, "splice") for text in splices(candidates, self.bank.rarity)]
-        candidates += self._compared(joined, photo)[0]
-        return Pool(candidates, reranker.features(candidates, self.bank.rarity), self._bank_case)
+        rarity = self.bank.rarity if self.bank and borrowed else reranker.plain_rarity
+        if generator and reading and self._samples > 1:
+            sound = generator.vouch(reading, splices(candidates, rarity))
+            joined = [Candidate(text, "splice", odds) for text, odds in sound.items()]
+            # Each one that is kept costs a pass through the text tower.
+            candidates += self._compared(joined[: self._samples // 2], photo)
+        case = self._bank_case if borrowed else "alone"
+        case = case if generator or case == "own_bank" else "list"
+        return Pool(candidates, reranker.features(candidates, rarity), case)
 
-    def _compared(
-        self, candidates: list[Candidate], photo: np.ndarray
-    ) -> tuple[list[Candidate], np.ndarray]:
-        """The candidates with their `similarity` filled in, and their vectors."""
+    def _compared(self, candidates: list[Candidate], photo: np.ndarray) -> list[Candidate]:
+        """The candidates with their `similarity` filled in."""
         vectors = Store(self.model.text_encoder()).texts([c.caption for c in candidates])
         pairs = zip(candidates, vectors, strict=True)
-        return [replace(c, similarity=float(vector @ photo)) for c, vector in pairs], vectors
+        return [replace(c, similarity=float(vector @ photo)) for c, vector in pairs]
 
     def __call__(self, image: ImageInput, extra: Sequence[str | Candidate] = ()) -> list[Candidate]:
         """Every candidate for a photo, best first, with the caller's `extra` ones among them."""

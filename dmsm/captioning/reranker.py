@@ -24,17 +24,19 @@ FEATURES = (
     "shortness",
     "consensus",
     "bank_consensus",
+    "joint_consensus",
     "borrowed",
-    "spliced",
 )
-VOTE_SPREAD = 0.25  # a voter that fits this much worse than the best counts 1/e as much
+ORDER_WEIGHTS = (2, 1, 0.5, 0.5)  # long n-grams mostly echo the one caption that they came from
+VOTE_SPREAD = 0.12  # a voter that fits this much worse than the best counts 1/e as much
 # A few hundred photos cannot be trusted to find these signs.
 SIGNS: dict[str, tuple[int | None, int | None]] = {
-    **dict.fromkeys(("similarity", "likelihood", "consensus", "bank_consensus"), (0, None)),
+    **dict.fromkeys(("similarity", "likelihood"), (0, None)),
+    **dict.fromkeys(("consensus", "bank_consensus", "joint_consensus"), (0, None)),
     "shortness": (None, 0),
 }
 RIDGE = 5e-3
-SHORT = 8  # words; a caption below this tends to leave something out
+SHORT = 7  # words; a caption below this tends to leave something out
 _FUNCTION_WORDS = frozenset(
     "a an the of in on at to is are with and its it that this some by from for as has".split()  # noqa: SIM905
 )
@@ -45,40 +47,39 @@ def plain_rarity(word: str) -> float:
     return 0.3 if word in _FUNCTION_WORDS else 3.0
 
 
-def features(
-    candidates: Sequence[Candidate], rarity: Callable[[str], float], cap: float = np.inf
-) -> np.ndarray:
-    """(candidates, `FEATURES`), each measured from its mean over this photo's candidates.
+def _consensus(grams: Ngrams, rarity: Callable[[str], float], votes: np.ndarray) -> np.ndarray:
+    """Each sentence's overlap with the others in two groups, and with what both groups say.
 
-    Agreement with any one candidate counts up to `cap`.
+    `votes` is (2, sentences). As in CIDEr-D, rare n-grams count most, and repeats gain nothing.
     """
+    votes = votes / np.maximum(votes.sum(1, keepdims=True), 1e-30)
+    total = np.zeros((len(grams.lengths), 3))
+    for order, weight in enumerate(grams.summed(rarity)):
+        vectors, norms = grams.weighted(order, weight)
+        cells, shares = vectors.tocoo(), votes / norms
+        own, bank = ((shares @ vectors)[:, cells.col] - shares[:, cells.row] * cells.data).clip(0)
+        worth = ORDER_WEIGHTS[order] * weight[cells.col] / norms[cells.row]
+        np.add.at(total, cells.row, (worth * [own, bank, np.sqrt(own * bank)]).T)
+    return total
+
+
+def features(candidates: Sequence[Candidate], rarity: Callable[[str], float]) -> np.ndarray:
+    """(candidates, `FEATURES`), each measured from its mean over this photo's candidates."""
     grams = Ngrams([tokenize(candidate.caption) for candidate in candidates])
     sources = np.array([candidate.source for candidate in candidates])
     borrowed, spliced = sources == "bank", sources == "splice"
     cosines = np.array([candidate.similarity for candidate in candidates], float)
     fit = cosines / max(abs(cosines[~spliced]).max(), 1e-6)  # models differ in their scale
-    draws, weights = np.array([max(c.draws, 1) for c in candidates]), grams.summed(rarity)
-
-    def consensus(among: np.ndarray) -> np.ndarray:
-        """Mean CIDEr-D against some of the others, of which the better fitting count for more."""
-        rows, voters = np.meshgrid(np.arange(len(fit)), np.flatnonzero(among), indexing="ij")
-        agreement = grams.cider(weights, rows.ravel(), voters.ravel()).reshape(rows.shape)
-        votes = draws[voters] * np.exp((fit[voters] - 1) / VOTE_SPREAD)
-        return (agreement.clip(max=cap) * votes * (rows != voters)).sum(1) / np.maximum(
-            votes.sum(1), 1e-9
-        )
-
+    votes = [max(c.draws, 1) for c in candidates] * np.exp((fit.clip(max=1) - 1) / VOTE_SPREAD)
     odds = np.array([candidate.log_probability for candidate in candidates], float)
     known = ~np.isnan(odds)
     columns = (
         fit,
         np.where(known, odds, odds[known].mean() if known.any() else 0),
-        grams.lengths,
+        np.maximum(grams.lengths - SHORT, 0),
         np.maximum(SHORT - grams.lengths, 0),
-        consensus(~borrowed & ~spliced),
-        consensus(borrowed),
-        borrowed | spliced,
-        spliced,
+        *_consensus(grams, rarity, votes * [~borrowed & ~spliced, borrowed]).T,
+        borrowed,
     )
     table = np.stack(columns, 1)
     return table - table.mean(0)
@@ -118,7 +119,7 @@ def fit_weights(tables: Sequence[np.ndarray], rewards: Sequence[np.ndarray]) -> 
 
 
 def read_weights(path: Path) -> dict[str, Weights]:
-    """Sets of weights by when they apply: "alone", "bank", or "own_bank" for a run's captions."""
+    """Sets of weights, by the `case` of the pools that they apply to."""
     data = parse_json(read_text(path), path)
     try:
         if data["format"] > FORMAT:

@@ -54,16 +54,20 @@ class Ngrams:
             matrices.append(sparse.csr_array((top, np.divmod(keys, width)), shape=shape))
         return matrices
 
+    def weighted(self, order: int, weight: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
+        """Each sentence's vector of weighted counts, and its length (1 for an empty one)."""
+        vectors = self.counts[order].copy()
+        vectors.data *= weight[vectors.indices]
+        norms = np.sqrt((vectors * vectors).sum(1))
+        return vectors, np.where(norms == 0, 1, norms)
+
     def cider(
         self, weights: Iterable[np.ndarray], rows: np.ndarray, others: np.ndarray
     ) -> np.ndarray:
         """CIDEr-D of each of `rows` against one of `others`, under each order's n-gram weights."""
         total = np.zeros(len(rows))
-        for counts, weight in zip(self.counts, weights, strict=True):
-            vectors = counts.copy()
-            vectors.data *= weight[vectors.indices]
-            norms = np.sqrt((vectors * vectors).sum(1))
-            norms[norms == 0] = 1
+        for order, weight in enumerate(weights):
+            vectors, norms = self.weighted(order, weight)
             for start in range(0, len(rows), _PAIRS):
                 a, b = rows[start : start + _PAIRS], others[start : start + _PAIRS]
                 theirs = vectors[b]

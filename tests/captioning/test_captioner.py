@@ -5,7 +5,8 @@ import pytest
 
 import dmsm
 from dmsm.captioning import reranker
-from dmsm.captioning.generator import REQUEST
+from dmsm.captioning.candidates import read_candidates
+from dmsm.captioning.generator import REQUEST, Generator
 from dmsm.captioning.splicing import splices
 from dmsm.data.generated import generated_set
 from dmsm.data.samples import sample_paths
@@ -93,7 +94,31 @@ def test_refitted_weights_follow_the_users_taste(cli, tmp_path, paint, tiny):
     assert scores["rouge_l"] == 1
 
 
-def test_a_splice_joins_two_captions_at_a_word_that_they_share():
-    own = dmsm.Candidate("A bus parked on the street.", "generator", similarity=0.1)
-    lent = dmsm.Candidate("a large red bus in heavy rain", "bank", similarity=0.1)
-    assert splices([own, lent], reranker.plain_rarity) == ["A large red bus parked on the street."]
+def test_a_splice_joins_two_captions_at_a_word_that_they_share_or_cuts_one_short():
+    own = dmsm.Candidate("A bus parked on the street at night.", "generator", similarity=0.1)
+    lent = dmsm.Candidate("a large red bus in rain", "bank", similarity=0.1)
+    users = dmsm.Candidate("A green bus that nobody may cut in two.", similarity=0.1)
+    assert set(splices([own, lent, users], reranker.plain_rarity)) == {
+        "A large red bus parked on the street at night.",
+        "A bus parked on the street.",
+    }
+
+
+def test_the_generator_vouches_for_its_own_sentence_and_not_for_a_broken_one():
+    reading = (generator := Generator()).read(CAT)
+    sample = max(generator.write(reading, 6)[1:], key=lambda c: c.log_probability)
+    broken = ["A cat with a green and.", "A red bus on a road."]
+    assert generator.vouch(reading, [*broken, sample.caption]) == {
+        sample.caption: pytest.approx(sample.log_probability, abs=0.5)
+    }
+    assert generator.vouch(reading, []) == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.csv", "asset;caption\nb.png;A cat."), ("a.jsonl", '{"asset": "b", "caption": "A cat."}')],
+)
+def test_candidates_under_an_unknown_id_column_are_not_offered_to_every_photo(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(dmsm.DmsmError, match="no column called image"):
+        read_candidates(tmp_path / name, ["a.jpg", "b.png"])
