@@ -12,12 +12,12 @@ from PIL import Image
 
 import dmsm
 from benchmarks.harness import DATA, WORK, main, median_seconds, run, table, timed
-from dmsm.captioning.generator import REQUEST
+from dmsm.captioning.generator import SAMPLING_REQUEST
 from dmsm.data.sentences import read_sentences
 from dmsm.files import remove
 
 PASCAL = sorted((DATA / "pascal" / "images").glob("*.jpg"))
-SMALL, LARGE, CAPTIONED = 150, 50, 6  # photos in each timed job
+SMALL, LARGE, CAPTIONED = 1000, 100, 6  # photos in each timed job
 
 
 def pascal_folder(count: int, start: int = 0) -> Path:
@@ -90,7 +90,9 @@ def captioning() -> None:
         ours = timed(lambda: dmsm.caption(WORK / "unseen", captioner))[0] / count
     theirs = {
         f"transformers, {precision}": float(
-            run("benchmarks.peers", "caption", pascal_folder(count), precision, REQUEST).output
+            run(
+                "benchmarks.peers", "caption", pascal_folder(count), precision, SAMPLING_REQUEST
+            ).output
         )
         / count
         for precision, count in (("float32", 2), ("bfloat16", 1))

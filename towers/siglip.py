@@ -1,14 +1,19 @@
 """SigLIP 2 (Tschannen et al., 2025) as a pair of towers, for its fixed-resolution checkpoints."""
 
 import json
+import math
 from pathlib import Path
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from towers.merging import merge
 from towers.transformer import MLP, Layer, Shape, VisionTransformer
 from towers.weights import pretrained
+
+# The share of tokens left from each depth on. Merging sooner costs far more than it saves.
+KEPT = {6 / 12: 0.815, 8 / 12: 0.61, 10 / 12: 0.445}
 
 
 def _shape(folder: Path, side: str) -> Shape:
@@ -25,27 +30,39 @@ class AttentionPool(nn.Module):
         self.attention = nn.MultiheadAttention(width, shape.num_attention_heads)
         self.layernorm, self.mlp = shape.norm(), MLP(shape)
 
-    def forward(self, patches: Tensor) -> Tensor:
+    def scores(self, patches: Tensor) -> Tensor:
+        """How much each head wants each patch, before the softmax: (batch, heads, patches)."""
         heads = self.attention.num_heads
-        wq, wk, wv = self.attention.in_proj_weight.chunk(3)
-        bq, _, bv = self.attention.in_proj_bias.chunk(3)  # softmax cancels the keys' bias
+        wq, wk, _ = self.attention.in_proj_weight.chunk(3)
+        bq, _, _ = self.attention.in_proj_bias.chunk(3)  # softmax cancels the keys' bias
         # With one fixed query, projecting it is far cheaper than projecting every patch.
         query = F.linear(self.probe, wq, bq).reshape(heads, 1, -1)
         query = (query @ wk.reshape(heads, -1, wk.shape[1]))[:, 0] * query.shape[-1] ** -0.5
-        pooled = torch.softmax(query @ patches.transpose(1, 2), -1) @ patches  # (batch, heads, w)
+        return query @ patches.transpose(1, 2)
+
+    def forward(self, patches: Tensor, sizes: Tensor) -> Tensor:
+        heads = self.attention.num_heads
+        wv, bv = self.attention.in_proj_weight.chunk(3)[2], self.attention.in_proj_bias.chunk(3)[2]
+        pooled = torch.softmax(self.scores(patches) + sizes.log()[:, None], -1) @ patches
         values = pooled.transpose(0, 1) @ wv.reshape(heads, -1, wv.shape[1]).transpose(1, 2)
         x = self.attention.out_proj(values.transpose(0, 1).flatten(1) + bv)
         return x + self.mlp(self.layernorm(x))
 
 
 class SiglipImage(nn.Module):
-    """Bytes (batch, size, size, 3) -> unit vectors."""
+    """Bytes (batch, size, size, 3) -> unit vectors. Set `merging` for close ones, sooner."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.size = shape.image_size
         self.vision = VisionTransformer(shape)
         self.head = AttentionPool(shape)
+        self.merging = False
+        patches = self.vision.position_embedding.num_embeddings
+        self._kept = {
+            round(depth * shape.num_hidden_layers): math.ceil(share * patches)
+            for depth, share in KEPT.items()
+        }
 
     @classmethod
     def load(cls, folder: Path) -> "SiglipImage":
@@ -53,7 +70,14 @@ class SiglipImage(nn.Module):
         return pretrained(lambda: cls(_shape(folder, "vision_config")), folder, prefixes)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return F.normalize(self.head(self.vision(pixels)), dim=-1)
+        x, norm = self.vision.embed(pixels), self.vision.post_layernorm
+        sizes = torch.ones_like(x[..., 0])
+        for at, layer in enumerate(self.vision.layers):
+            if self.merging and at in self._kept:
+                attention = self.head.scores(looks := norm(x)).softmax(-1).mean(1)
+                x, sizes = merge(x, sizes, looks, attention, self._kept[at])
+            x = layer(x, sizes if self.merging else None)
+        return F.normalize(self.head(norm(x), sizes), dim=-1)
 
 
 class SiglipText(nn.Module):

@@ -33,11 +33,12 @@ class Shape:
         return nn.LayerNorm(self.hidden_size, self.layer_norm_eps)
 
 
-def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
-    """Multi-head attention on (batch, tokens, width) tensors, with no mask."""
+def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, sizes: Tensor | None) -> Tensor:
+    """Multi-head attention on (batch, tokens, width) tensors. Each key counts `sizes` times."""
     size = int(query.shape[-1]) // heads
     q, k, v = (x.reshape(x.shape[0], -1, heads, size).transpose(1, 2) for x in (query, key, value))
-    return F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
+    bias = None if sizes is None else sizes.log()[:, None, None]
+    return F.scaled_dot_product_attention(q, k, v, bias).transpose(1, 2).flatten(2)
 
 
 class Attention(nn.Module):
@@ -48,9 +49,9 @@ class Attention(nn.Module):
             nn.Linear(shape.hidden_size, shape.hidden_size) for _ in range(4)
         )
 
-    def forward(self, x: Tensor, context: Tensor) -> Tensor:
-        mixed = attend(self.q_proj(x), self.k_proj(context), self.v_proj(context), self.heads)
-        return self.out_proj(mixed)
+    def forward(self, x: Tensor, context: Tensor, sizes: Tensor | None = None) -> Tensor:
+        query, key, value = self.q_proj(x), self.k_proj(context), self.v_proj(context)
+        return self.out_proj(attend(query, key, value, self.heads, sizes))
 
 
 class MLP(nn.Module):
@@ -69,9 +70,9 @@ class Layer(nn.Module):
         self.layer_norm1, self.self_attn = shape.norm(), Attention(shape)
         self.layer_norm2, self.mlp = shape.norm(), MLP(shape)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, sizes: Tensor | None = None) -> Tensor:
         normed = self.layer_norm1(x)
-        x = x + self.self_attn(normed, normed)
+        x = x + self.self_attn(normed, normed, sizes)
         return x + self.mlp(self.layer_norm2(x))
 
     def last_token(self, x: Tensor) -> Tensor:
@@ -101,7 +102,9 @@ class VisionTransformer(nn.Module):
             ours: f"{theirs}embeddings.",
         }
 
-    def forward(self, pixels: Tensor) -> Tensor:
+    def embed(self, pixels: Tensor) -> Tensor:
         x = pixels.permute(0, 3, 1, 2).float() / 127.5 - 1
-        x = self.patch_embedding(x).flatten(2).transpose(1, 2) + self.position_embedding.weight
-        return self.post_layernorm(self.layers(x))
+        return self.patch_embedding(x).flatten(2).transpose(1, 2) + self.position_embedding.weight
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.post_layernorm(self.layers(self.embed(pixels)))

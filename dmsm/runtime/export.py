@@ -19,8 +19,11 @@ from dmsm.runtime.network import GRAPH, float_only, open_session, run_session
 from dmsm.runtime.quantize import quantize
 from dmsm.runtime.smoothing import smooth
 from dmsm.runtime.streams import cores
+from towers.siglip import SiglipImage
 
 FLOAT_COSINE = 0.9999
+MERGING_COSINE = 0.99  # the least at which a network merges its tokens
+MERGED_COSINE = 0.985  # what its exports must then reach: rounding can tip a close merge
 TIMINGS = 3  # the best counts, since other programs may take the processor for a moment
 
 
@@ -39,6 +42,25 @@ def _trace(graph: Graph, path: Path) -> None:
     )
 
 
+@torch.no_grad()
+def _in_torch(graph: Graph) -> np.ndarray:
+    outputs = graph.module(*map(torch.tensor, graph.check))
+    return (outputs[0] if isinstance(outputs, tuple) else outputs).numpy()
+
+
+def _cosine(found: np.ndarray, expected: np.ndarray) -> float:
+    return float(torch.cosine_similarity(torch.tensor(found), torch.tensor(expected), -1).mean())
+
+
+def _try_merging(graph: Graph, expected: np.ndarray) -> bool:
+    """Turn token merging on, if this network has it and these weights bear it."""
+    if float_only() or not isinstance(module := graph.module, SiglipImage):
+        return False
+    module.merging = True
+    module.merging = _cosine(_in_torch(graph), expected) >= MERGING_COSINE
+    return module.merging
+
+
 def _measure(path: Path, inputs: Inputs, expected: np.ndarray) -> dict[str, float]:
     session, seconds = open_session(path, 1), []
     for _ in range(TIMINGS):
@@ -47,8 +69,7 @@ def _measure(path: Path, inputs: Inputs, expected: np.ndarray) -> dict[str, floa
         seconds.append(time.thread_time() - start)
         if sum(seconds) > 1:
             break
-    cosine = torch.cosine_similarity(torch.tensor(found), torch.tensor(expected), dim=-1)
-    return {"cosine": float(cosine.mean()), "seconds": min(seconds)}
+    return {"cosine": _cosine(found, expected), "seconds": min(seconds)}
 
 
 def export(graph: Graph, target: Path) -> None:
@@ -58,14 +79,13 @@ def export(graph: Graph, target: Path) -> None:
     plain, small = draft / "float32" / GRAPH, draft / "int8" / GRAPH
     plain.parent.mkdir(parents=True)
     try:
-        with torch.no_grad():
-            outputs = graph.module(*map(torch.tensor, graph.check))
-        expected = (outputs[0] if isinstance(outputs, tuple) else outputs).numpy()
+        expected = _in_torch(graph)
         smooth(graph.module, *map(torch.tensor, graph.example))
+        merging = _try_merging(graph, expected)
         _trace(graph, plain)
         graph.module.to("meta")  # frees the weights
         best, report = plain, {"float32": _measure(plain, graph.check, expected)}
-        if not report["float32"]["cosine"] >= FLOAT_COSINE:
+        if not report["float32"]["cosine"] >= (MERGED_COSINE if merging else FLOAT_COSINE):
             raise DmsmError(f"Its export disagrees with torch: {report}.")
         if graph.int8_cosine and not float_only():
             quantize(model := onnx.load(plain))
@@ -73,9 +93,10 @@ def export(graph: Graph, target: Path) -> None:
             onnx.save(model, small, save_as_external_data=True, location="weights")
             report["int8"] = int8 = _measure(small, graph.check, expected)
             faster = int8["seconds"] < report["float32"]["seconds"]
-            if faster and int8["cosine"] >= graph.int8_cosine:
+            if faster and int8["cosine"] >= (MERGED_COSINE if merging else graph.int8_cosine):
                 best = small
-        write_json(best.with_name("check.json"), {"kept": best.parent.name, **report})
+        check = {"kept": best.parent.name, "merging": merging, **report}
+        write_json(best.with_name("check.json"), check)
         best.parent.replace(target)
     finally:
         remove(draft)

@@ -18,12 +18,12 @@ from dmsm.runtime.checkpoints import Checkpoint
 from dmsm.runtime.devices import device, openmp_clash
 from dmsm.runtime.streams import threads
 
-EXPORT_VERSION = 1  # raise it when an export of the same weights would differ
+EXPORT_VERSION = 2  # raise it when an export of the same weights would differ
 GRAPH = "graph.onnx"
 
 
 def float_only() -> bool:
-    """Whether `DMSM_PRECISION=float32` rules out int8."""
+    """Whether `DMSM_PRECISION=float32` rules out int8 and token merging."""
     return os.environ.get("DMSM_PRECISION") == "float32"
 
 

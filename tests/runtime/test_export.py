@@ -55,6 +55,20 @@ def test_float_is_kept_where_int8_is_not_close_enough(tiny, tmp_path):
     assert check["int8"]["cosine"] > 0.9
 
 
+@pytest.mark.parametrize(
+    ("least", "precision", "merging"), [(-1, "", True), (1.01, "", False), (-1, "float32", False)]
+)
+def test_tokens_merge_only_where_the_vectors_stay_close(
+    tiny, tmp_path, monkeypatch, least, precision, merging
+):
+    monkeypatch.setenv("DMSM_PRECISION", precision)
+    for name in ("MERGING_COSINE", "MERGED_COSINE"):
+        monkeypatch.setattr(f"dmsm.runtime.export.{name}", least)
+    export(build("siglip-image", Checkpoint(Path(tiny))), tmp_path / "out")
+    check = json.loads((tmp_path / "out" / "check.json").read_text())
+    assert (check["merging"], check["float32"]["cosine"] < 0.99999) == (merging, merging)
+
+
 def test_what_a_killed_export_left_is_cleared(tiny, tmp_path):
     (tmp_path / "out.part" / "float32").mkdir(parents=True)
     export(build("siglip-text", Checkpoint(Path(tiny))), tmp_path / "out")
