@@ -15,14 +15,16 @@ from dmsm.runtime.model import Model
 
 MAX_CAPTIONS = 1_000_000
 NEIGHBOURS = 30
+OWN_NEIGHBOURS = 400  # a run's own captions are all of like photos, so far more of them fit
 FIT = 0.5  # of the best candidate's cosine, which a borrowed one needs
 
 
 class Bank:
-    def __init__(self, captions: Sequence[str], model: Model) -> None:
+    def __init__(self, captions: Sequence[str], model: Model, neighbours: int) -> None:
         if len(captions) > MAX_CAPTIONS:
             raise DmsmError(f"The bank has over {MAX_CAPTIONS:,} captions. Take a sample of them.")
         self.captions, self._model = captions, model
+        self._neighbours = min(neighbours, len(captions))
         self._counts = Counter(word for text in captions for word in set(tokenize(text)))
 
     @cached_property
@@ -38,7 +40,7 @@ class Bank:
         if cosines.max() < (self._model.floor or 0):
             return []
         least = FIT * max([cosines.max(), *(candidate.similarity or 0 for candidate in own)])
-        near = np.argpartition(-cosines, min(NEIGHBOURS, len(cosines)) - 1)[:NEIGHBOURS]
+        near = np.argpartition(-cosines, self._neighbours - 1)[: self._neighbours]
         return [
             Candidate(self.captions[at], "bank", similarity=float(cosines[at]))
             for at in sorted(near, key=lambda at: (-cosines[at], at))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from dmsm import DEFAULT_MODEL
 from dmsm.captioning import reranker
-from dmsm.captioning.bank import Bank
+from dmsm.captioning.bank import NEIGHBOURS, OWN_NEIGHBOURS, Bank
 from dmsm.captioning.candidates import Candidate
 from dmsm.captioning.generator import Generator
 from dmsm.captioning.splicing import splices
@@ -64,12 +65,13 @@ class Captioner:
         self._samples, self._rerank, self._generator = samples * rerank, rerank, generator
         self._weights = reranker.read_weights(reranker.DEFAULT_WEIGHTS)
         self._weights |= reranker.read_weights(Path(weights)) if weights else {}
-        self._bank_case, captions = "bank", []
+        self._bank_case, neighbours, captions = "bank", NEIGHBOURS, []
         if rerank and not isinstance(bank, bool):
             captions = read_sentences(Path(bank))
         elif rerank and bank and self.model.run:
-            self._bank_case, captions = "own_bank", self.model.run.read(BANK)
-        self.bank = Bank(captions, self.model) if captions else None
+            self._bank_case, neighbours = "own_bank", OWN_NEIGHBOURS
+            captions = self.model.run.read(BANK)
+        self.bank = Bank(captions, self.model, neighbours) if captions else None
         options = {"bank": bank, "generator": generator, "samples": samples, "rerank": rerank}
         self._recipe = self.model.name, options | {"weights": weights}
 
@@ -139,11 +141,13 @@ class Captioner:
         return [replace(c, similarity=float(vector @ photo)) for c, vector in pairs]
 
     def __call__(self, image: ImageInput, extra: Sequence[str | Candidate] = ()) -> list[Candidate]:
-        """Every candidate for a photo, best first, with the caller's `extra` ones among them."""
+        """The candidates for a photo, best first, with the caller's `extra` ones among them."""
         pool = self.pool(image, [Candidate(c) if isinstance(c, str) else c for c in extra])
         if not self._rerank:
             return [replace(first, score=first.similarity or 0) for first in pool.candidates]
-        return reranker.rerank(pool.candidates, pool.features, self._weights[pool.case])
+        ranked = reranker.rerank(pool.candidates, pool.features, self._weights[pool.case])
+        lent = count()  # the borrowed ones below the first few served only as votes
+        return [c for c in ranked if c.source != "bank" or next(lent) < NEIGHBOURS]
 
 
 def _rebuild(model: str, options: dict[str, Any]) -> Captioner:

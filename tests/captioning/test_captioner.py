@@ -49,9 +49,9 @@ def test_a_bank_lends_only_what_fits(tmp_path):
 
 def test_a_run_uses_its_own_captions_only_on_photos_of_its_kind(photo_run):
     captioner = dmsm.Captioner(photo_run, generator=None)
-    assert "bank" in {
-        c.source for c in captioner(generated_set("photos") / "000.png", ["A drawing."])
-    }
+    sources = [c.source for c in captioner(generated_set("photos") / "000.png", ["A drawing."])]
+    assert 0 < sources.count("bank") <= 30
+    assert "user" in sources
     assert [c.caption for c in captioner(CAT, ["A cat."])] == ["A cat."]
 
 
