@@ -6,6 +6,7 @@ image:
 head:
   hidden: [1024]
   dropout: 0.2
+  members: 3
 
 train:
   epochs: 10

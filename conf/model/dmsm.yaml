@@ -11,6 +11,7 @@ kind: photos
 head:
   hidden: [512]
   tanh: false
+  members: 1  # pairs of a head and a text tower that learn apart; a score is their mean
 
 train:
   epochs: 16
@@ -22,5 +23,5 @@ train:
 
 recipes:
   paper:
-    head: {hidden: [300, 300], tanh: true, dropout: 0.0}
+    head: {hidden: [300, 300], tanh: true, dropout: 0.0, members: 1}
     train: {negatives: 50, reverse: 1.0}  # the caption, given the image

@@ -1,7 +1,7 @@
 """The folder that training writes: safetensors and JSON, with a format version.
 
 `config.json` has the `kind` of model ("photos", "text" or "views"), the `towers` as class names
-with their arguments, and the frozen checkpoints under them as `features`.
+with their arguments and `members`, and the frozen checkpoints under them as `features`.
 """
 
 import json
@@ -36,13 +36,16 @@ def build_tower(spec: Mapping[str, Any]) -> "nn.Module":
     """Make the class that `_target_` names. Only `towers` is searched: a folder runs no code."""
     from torch import nn
 
+    from towers.ensemble import ensemble
+
     arguments = dict(spec)
+    members = arguments.pop("members", 1)
     module, _, name = arguments.pop("_target_").rpartition(".")
     try:
         kind = getattr(import_module(module), name) if module.startswith("towers.") else None
         if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
             raise ValueError("it is not a network in `towers`")
-        return kind(**arguments)
+        return ensemble([kind(**arguments) for _ in range(members)])
     except (ImportError, AttributeError, TypeError, ValueError, RuntimeError) as error:
         raise DmsmError(f"Cannot build {spec['_target_']}: {error}.") from None
 

@@ -54,12 +54,14 @@ def batch_loss(task: Task, network: nn.Module, rows: np.ndarray, draws: torch.Ge
         (1 - schedule.reverse, left, right, related, task.log_prior(rows)),
         (schedule.reverse, right, left, related.T, 0.0),
     )
+    gamma = schedule.gamma * task.members  # a member's part of a cosine is that much smaller
     losses = [
-        weight * softmax_loss(a, b, mask, schedule.gamma, schedule.negatives, prior, draws)
+        weight * softmax_loss(*parts, mask, gamma, schedule.negatives, prior, draws)
         for weight, a, b, mask, prior in directions
         if weight
+        for parts in zip(a.chunk(task.members, 1), b.chunk(task.members, 1), strict=True)
     ]
-    return torch.stack(losses).sum()
+    return torch.stack(losses).sum() / task.members
 
 
 def _optimizer(task: Task) -> torch.optim.AdamW:

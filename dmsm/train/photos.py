@@ -76,15 +76,17 @@ class PhotoTask(Task):
     def _add_towers(self, captions: list[str], count: int) -> None:
         text, head = self.settings.text, self.settings.head
         inputs = {"image": self.features[np.unique(self.groups)]}
+        self.members = head["members"]
         self.texts: Any
         if "weights" in text:
             self.texts = torch.from_numpy(Store(self._frozen("query", text)).texts(captions))
             inputs["query"], dim = self.texts[:count], text["dim"]
         else:
             self.add_text_tower("query", self.hash_texts(captions[:count]))
-            self.texts, dim = self.hasher(captions), self.towers["query"].dim
+            self.texts, dim = self.hasher(captions), self.towers["query"].dim // self.members
         digests = [features["digest"] for features in self.config["features"].values()]
         self.adapting = len(digests) == 2 and digests[0] == digests[1]
+        self.members = 1 if self.adapting else self.members
         for side, features in inputs.items():
             spec = {"_target_": "towers.heads.Head", "dim": dim, **head}
             if self.adapting:

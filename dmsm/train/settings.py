@@ -54,6 +54,8 @@ class Settings:
     def __post_init__(self) -> None:
         if self.seed < 0:
             raise DmsmError(f"seed is {self.seed}; it must not be negative.")
+        if (members := self.head.get("members", 1)) <= 0:
+            raise DmsmError(f"head.members is {members}; it must be above 0.")
 
     def as_yaml(self) -> str:
         values = asdict(self)

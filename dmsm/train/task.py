@@ -27,6 +27,7 @@ class Task(nn.Module):
     seen: Sequence[str]  # the photos, queries or users in train and val
     pairs_digest: str  # of the training pairs, so that a run resumes only on the same ones
     chance: float  # what `validate` gives for random scores
+    members = 1  # each vector joins those of this many towers, and each has its own loss
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -76,7 +77,8 @@ class Task(nn.Module):
         return self.hasher(texts)
 
     def add_text_tower(self, name: str, words: Words) -> None:
-        tower = self.add_tower(name, {**self.settings.text, "rows": self.hasher.rows})
+        sizes = {"rows": self.hasher.rows, "members": self.members}
+        tower = self.add_tower(name, {**self.settings.text, **sizes})
         weigh_by_rarity(tower, words)
 
 

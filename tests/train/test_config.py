@@ -20,6 +20,7 @@ def test_any_path_is_taken_as_typed(path):
         (["image=resnet5"], "Did you mean 'resnet50'"),
         (["train.epochs=many"], "wrong kind"),
         (["train.epochs=0"], "above 0"),
+        (["head.members=0"], "above 0"),
         (["model=dssm", "image=siglip2"], "model=dmsm"),
         (["model=dssm", "text=siglip2"], "model=dmsm"),
         (["photos.csv"], "name=value"),
@@ -41,7 +42,7 @@ def test_the_paper_recipe_is_as_published_and_yields_to_the_user():
         1,
         3,
     )
-    assert dmsm.head == {"hidden": [300, 300], "tanh": True, "dropout": 0}
+    assert dmsm.head == {"hidden": [300, 300], "tanh": True, "dropout": 0, "members": 1}
     assert [dmsm.text[key] for key in ("width", "window", "channels", "dim")] == [None, 3, 300, 128]
     assert [dssm.text[key] for key in ("width", "hidden", "dim", "lexical")] == [
         300,
