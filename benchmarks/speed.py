@@ -11,13 +11,14 @@ import numpy as np
 from PIL import Image
 
 import dmsm
-from benchmarks.harness import DATA, WORK, main, median_seconds, run, table, timed
+from benchmarks.harness import DATA, WORK, Process, main, median_seconds, run, table, timed
 from dmsm.captioning.generator import SAMPLING_REQUEST
 from dmsm.data.sentences import read_sentences
 from dmsm.files import remove
 
 PASCAL = sorted((DATA / "pascal" / "images").glob("*.jpg"))
 SMALL, LARGE, CAPTIONED = 1000, 100, 6  # photos in each timed job
+ROUNDS = 3  # of every indexer in turn; each one's median is reported
 
 
 def pascal_folder(count: int, start: int = 0) -> Path:
@@ -39,22 +40,33 @@ def _twelve_megapixels() -> Path:
     return folder
 
 
-def _index_rows(folder: Path, peers: dict[str, str]) -> Iterator[list[Any]]:
+def _index_round(
+    folder: Path, peers: dict[str, str]
+) -> tuple[dict[str, Process], dict[str, np.ndarray]]:
     remove(index := WORK / "index")
-    ours, count = run("dmsm", "index", folder, "--index", index), len(list(folder.iterdir()))
+    runs = {"dmsm": run("dmsm", "index", folder, "--index", index)}
     vectors = {
         "dmsm": dmsm.open_index(folder, index=index).store.photos(sorted(folder.iterdir()))[0]
     }
-    runs = {"dmsm": ours}
     for name, label in peers.items():
         process = run("benchmarks.peers", name, folder, output := WORK / "vectors.npy", WORK)
         runs[label := label.format(process.output.strip())] = process
         vectors[label] = (found := np.load(output)) / np.linalg.norm(found, axis=1, keepdims=True)
+    return runs, vectors
+
+
+def _index_rows(folder: Path, peers: dict[str, str]) -> Iterator[list[Any]]:
+    rounds = [_index_round(folder, peers) for _ in range(ROUNDS)]
+    vectors, count = rounds[0][1], len(list(folder.iterdir()))
+    runs = {
+        label: sorted((done[label] for done, _ in rounds), key=lambda p: p.seconds)[ROUNDS // 2]
+        for label in vectors
+    }
     exact = next((v for label, v in vectors.items() if label.startswith("transformers")), None)
     for label, process in runs.items():
         same = exact is not None and exact.shape == vectors[label].shape
         cosine = f"{(vectors[label] * exact).sum(1).mean():.4f}" if same else ""
-        ratio = f"{process.seconds / ours.seconds:.2f}x" if label != "dmsm" else ""
+        ratio = f"{process.seconds / runs['dmsm'].seconds:.2f}x" if label != "dmsm" else ""
         yield [
             label,
             f"{count / process.seconds:.1f}",

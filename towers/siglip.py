@@ -71,12 +71,13 @@ class SiglipImage(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         x, norm = self.vision.embed(pixels), self.vision.post_layernorm
-        sizes = torch.ones_like(x[..., 0])
+        sizes, merged = torch.ones_like(x[..., 0]), False
         for at, layer in enumerate(self.vision.layers):
             if self.merging and at in self._kept:
                 attention = self.head.scores(looks := norm(x)).softmax(-1).mean(1)
                 x, sizes = merge(x, sizes, looks, attention, self._kept[at])
-            x = layer(x, sizes if self.merging else None)
+                merged = True
+            x = layer(x, sizes if merged else None)
         return F.normalize(self.head(norm(x), sizes), dim=-1)
 
 

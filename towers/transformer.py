@@ -38,7 +38,9 @@ def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, sizes: Tensor 
     size = int(query.shape[-1]) // heads
     q, k, v = (x.reshape(x.shape[0], -1, heads, size).transpose(1, 2) for x in (query, key, value))
     bias = None if sizes is None else sizes.log()[:, None, None]
-    return F.scaled_dot_product_attention(q, k, v, bias).transpose(1, 2).flatten(2)
+    # An export folds a given scale into the product, where it computes the default on each call.
+    mixed = F.scaled_dot_product_attention(q, k, v, bias, scale=size**-0.5)
+    return mixed.transpose(1, 2).flatten(2)
 
 
 class Attention(nn.Module):
