@@ -1,6 +1,6 @@
 """Ranking metrics. A tie never counts in a model's favour: the worse answer goes first."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -18,22 +18,25 @@ def cosines(queries: np.ndarray, documents: np.ndarray) -> Scorer:
 
 
 class Ranking:
-    """Where each relevant (query, document) of `pairs` stands among `size` documents."""
+    """Where each relevant (query, document) of `pairs` stands, once every query is placed."""
 
-    def __init__(
-        self, scorer: Scorer, pairs: np.ndarray, size: int, grades: np.ndarray | None = None
-    ) -> None:
+    def __init__(self, pairs: np.ndarray, grades: np.ndarray | None) -> None:
         pairs, first = np.unique(pairs, axis=0, return_index=True)
         self.grades = np.ones(len(pairs)) if grades is None else grades[first].astype(float)
-        asked, self.starts = np.unique(pairs[:, 0], return_index=True)
-        bounds = np.append(self.starts, len(pairs))
+        self.queries, self.starts = np.unique(pairs[:, 0], return_index=True)
+        self._documents, self._bounds = pairs[:, 1], np.append(self.starts, len(pairs))
         self.ranks, self.ideal = np.empty(len(pairs)), np.empty(len(pairs))
-        for batch in batched(range(len(asked)), max(1, _CELLS // size)):
-            for at, scores in zip(batch, scorer(asked[batch]), strict=True):
-                span = slice(bounds[at], bounds[at + 1])
-                self.ranks[span] = _ranks(scores, pairs[span, 1], self.grades[span])
-                self.ideal[span] = 1 + np.argsort(np.argsort(-self.grades[span]))
-        self.best = np.minimum.reduceat(self.ranks, self.starts)
+
+    def place(self, batch: Sequence[int], scores: np.ndarray) -> None:
+        """Take the scores of `queries[batch]`."""
+        for at, row in zip(batch, scores, strict=True):
+            span = slice(self._bounds[at], self._bounds[at + 1])
+            self.ranks[span] = _ranks(row, self._documents[span], self.grades[span])
+            self.ideal[span] = 1 + np.argsort(np.argsort(-self.grades[span]))
+
+    @property
+    def best(self) -> np.ndarray:
+        return np.minimum.reduceat(self.ranks, self.starts)
 
     def mrr(self) -> float:
         return float(np.mean(1 / self.best))
@@ -53,6 +56,26 @@ class Ranking:
             for ranks in (self.ranks, self.ideal)
         )
         return float(np.mean(found / ideal))
+
+
+def rank_each(
+    scorer: Callable[[np.ndarray], Iterable[np.ndarray]],
+    count: int,
+    pairs: np.ndarray,
+    size: int,
+    grades: np.ndarray | None = None,
+) -> list[Ranking]:
+    """`count` rankings of `size` documents, from a scorer that shares its work among them."""
+    rankings = [Ranking(pairs, grades) for _ in range(count)]
+    queries = rankings[0].queries
+    for batch in batched(range(len(queries)), max(1, _CELLS // size)):
+        for ranking, scores in zip(rankings, scorer(queries[batch]), strict=True):
+            ranking.place(batch, scores)
+    return rankings
+
+
+def rank(scorer: Scorer, pairs: np.ndarray, size: int, grades: np.ndarray | None = None) -> Ranking:
+    return rank_each(lambda rows: [scorer(rows)], 1, pairs, size, grades)[0]
 
 
 def _ranks(scores: np.ndarray, relevant: np.ndarray, grades: np.ndarray) -> np.ndarray:
@@ -79,6 +102,6 @@ def both_directions(
     """Caption `i` is of photo `owner[i]`, and only of that one."""
     pairs = np.stack([np.arange(len(texts)), owner], 1)
     return {
-        "text_to_image": photo_metrics(Ranking(cosines(texts, photos), pairs, len(photos))),
-        "image_to_text": photo_metrics(Ranking(cosines(photos, texts), pairs[:, ::-1], len(texts))),
+        "text_to_image": photo_metrics(rank(cosines(texts, photos), pairs, len(photos))),
+        "image_to_text": photo_metrics(rank(cosines(photos, texts), pairs[:, ::-1], len(texts))),
     }

@@ -9,10 +9,9 @@ from torch import Tensor
 
 from dmsm.data.splits import SPLITS, complete, require_all
 from dmsm.data.texts import read_text_pairs
-from dmsm.evaluation.texts import bm25_metrics, hybrid_ranking, text_retrieval
+from dmsm.evaluation.texts import bm25_metrics, hybrid_rankings, text_retrieval
 from dmsm.files import fingerprint
-from dmsm.index.keywords import Keywords
-from dmsm.metrics.retrieval import Ranking, cosines
+from dmsm.metrics.retrieval import cosines, rank
 from dmsm.progress import say
 from dmsm.runtime.model import Model
 from dmsm.train.settings import Settings
@@ -81,14 +80,11 @@ class TextTask(Task):
 
     def validate(self) -> float:
         val = self.parts["val"]
-        return Ranking(cosines(*self._val()), val.pairs, len(val.documents)).mrr()
+        return rank(cosines(*self._val()), val.pairs, len(val.documents)).mrr()
 
     def finish(self, folder: Path) -> None:
-        val = self.parts["val"]
-        dense, keywords = cosines(*self._val()), Keywords.build(val.documents)
-        self.config["bm25_weight"] = max(
-            BM25_WEIGHTS, key=lambda weight: hybrid_ranking(dense, keywords, weight, val).ndcg(10)
-        )
+        rankings = hybrid_rankings(cosines(*self._val()), BM25_WEIGHTS, self.parts["val"])
+        self.config["bm25_weight"] = BM25_WEIGHTS[np.argmax([r.ndcg(10) for r in rankings])]
 
     def test(self, model: Model) -> tuple[Metrics, dict[str, Metrics]]:
         return text_retrieval(model, self.parts["test"]), {"bm25": bm25_metrics(self.parts["test"])}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import pytrec_eval
 
-from dmsm.metrics.retrieval import Ranking, both_directions, text_metrics
+from dmsm.metrics.retrieval import both_directions, rank, text_metrics
 
 
 @pytest.mark.parametrize("value", [0.3, np.nan])
@@ -34,7 +34,7 @@ def test_graded_metrics_equal_trec_evals(seed):
     measures = {"ndcg_cut.1,3,10", "recip_rank", "recall.10"}
     theirs = pytrec_eval.RelevanceEvaluator(named(grades), measures).evaluate(named(scores))
     names = ("ndcg_cut_1", "ndcg_cut_3", "ndcg_cut_10", "recip_rank", "recall_10")
-    ours = text_metrics(Ranking(scores.__getitem__, np.argwhere(grades), 40, grades[grades > 0]))
+    ours = text_metrics(rank(scores.__getitem__, np.argwhere(grades), 40, grades[grades > 0]))
     assert list(ours.values()) == pytest.approx(
         [np.mean([q[n] for q in theirs.values()]) for n in names]
     )
