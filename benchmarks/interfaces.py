@@ -112,6 +112,7 @@ def _other_actions(scale: int) -> Iterator[Action]:
         lambda: dmsm.evaluate_retrieval(pairs, [model], "all"),
         None,
     )
+    dmsm.recommend(views, liked=liked)  # the first call ever exports the user tower
     with _app("--model", VIEWS_RUN) as app:
         yield (
             "recommend (3 liked)",

@@ -33,7 +33,8 @@ def walk_photos(folder: Path, problems: dict[str, str]) -> Iterator[tuple[str, o
     link's. Folders that cannot be listed are put in `problems`.
     """
     if not folder.is_dir():
-        raise DmsmError(f"{folder} is not a folder. Check the path, and that its drive is in.")
+        fault = "is not a folder" if folder.exists() else "does not exist"
+        raise DmsmError(f"{folder} {fault}. Check the path, and that its drive is in.")
     seen = {_identity(cache_dir())} - {_identity(folder)}
     plain, linked, count = [("", os.fspath(folder))], list[tuple[str, str]](), 0
     while plain or linked:

@@ -74,3 +74,8 @@ def test_photos_with_one_stem_get_a_sidecar_each(caption, photos, paint):
     assert [row["caption"] for row in caption("--sidecars", "--json")] == [
         row["caption"] for row in first
     ]
+
+
+def test_a_mistyped_photo_is_called_missing(photos):
+    with pytest.raises(dmsm.DmsmError, match=r"nothing\.jpg does not exist"):
+        dmsm.caption(photos / "nothing.jpg")
