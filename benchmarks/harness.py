@@ -46,6 +46,10 @@ class Process:
         return json.loads(self.output)
 
 
+def median_run(runs: Sequence[Process]) -> Process:
+    return sorted(runs, key=lambda process: process.seconds)[len(runs) // 2]
+
+
 # A fresh, small parent, since Linux counts a forked child's first pages as its parent's size.
 _MEASURE = """
 import resource, subprocess, sys, time

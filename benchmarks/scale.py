@@ -9,7 +9,7 @@ import faiss
 import numpy as np
 
 import dmsm
-from benchmarks.harness import DATA, WORK, main, median_seconds, run, table, timed
+from benchmarks.harness import DATA, WORK, main, median_run, median_seconds, run, table, timed
 from dmsm.data.sentences import read_sentences
 from dmsm.digests import stamp
 from dmsm.index.collection import Collection, best
@@ -62,7 +62,7 @@ def _search(ours: Collection, *flags: str) -> Any:
         run("dmsm", "search", ours.path, "a red bus", "--index", ours.store.home, *flags)
         for _ in range(3)
     ]
-    return sorted(runs, key=lambda process: process.seconds)[1]
+    return median_run(runs)
 
 
 def process() -> None:

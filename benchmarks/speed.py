@@ -11,7 +11,17 @@ import numpy as np
 from PIL import Image
 
 import dmsm
-from benchmarks.harness import DATA, WORK, Process, main, median_seconds, run, table, timed
+from benchmarks.harness import (
+    DATA,
+    WORK,
+    Process,
+    main,
+    median_run,
+    median_seconds,
+    run,
+    table,
+    timed,
+)
 from dmsm.captioning.generator import SAMPLING_REQUEST
 from dmsm.data.sentences import read_sentences
 from dmsm.files import remove
@@ -58,10 +68,7 @@ def _index_round(
 def _index_rows(folder: Path, peers: dict[str, str]) -> Iterator[list[Any]]:
     rounds = [_index_round(folder, peers) for _ in range(ROUNDS)]
     vectors, count = rounds[0][1], len(list(folder.iterdir()))
-    runs = {
-        label: sorted((done[label] for done, _ in rounds), key=lambda p: p.seconds)[ROUNDS // 2]
-        for label in vectors
-    }
+    runs = {label: median_run([done[label] for done, _ in rounds]) for label in vectors}
     exact = next((v for label, v in vectors.items() if label.startswith("transformers")), None)
     for label, process in runs.items():
         same = exact is not None and exact.shape == vectors[label].shape
