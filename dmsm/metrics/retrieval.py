@@ -25,14 +25,15 @@ class Ranking:
         self.grades = np.ones(len(pairs)) if grades is None else grades[first].astype(float)
         self.queries, self.starts = np.unique(pairs[:, 0], return_index=True)
         self._documents, self._bounds = pairs[:, 1], np.append(self.starts, len(pairs))
-        self.ranks, self.ideal = np.empty(len(pairs)), np.empty(len(pairs))
+        self.ranks = np.empty(len(pairs))
+        by_grade = np.argsort(np.lexsort((-self.grades, pairs[:, 0])))
+        self.ideal = 1 + by_grade - np.repeat(self.starts, np.diff(self._bounds))
 
     def place(self, batch: Sequence[int], scores: np.ndarray) -> None:
         """Take the scores of `queries[batch]`."""
         for at, row in zip(batch, scores, strict=True):
             span = slice(self._bounds[at], self._bounds[at + 1])
             self.ranks[span] = _ranks(row, self._documents[span], self.grades[span])
-            self.ideal[span] = 1 + np.argsort(np.argsort(-self.grades[span]))
 
     @property
     def best(self) -> np.ndarray:
@@ -46,7 +47,7 @@ class Ranking:
         return float(np.mean(self.best <= k))
 
     def recall(self, k: int) -> float:
-        sizes = np.diff(self.starts, append=len(self.ranks))
+        sizes = np.diff(self._bounds)
         return float(np.mean(np.add.reduceat(1.0 * (self.ranks <= k), self.starts) / sizes))
 
     def ndcg(self, k: int) -> float:
