@@ -71,13 +71,12 @@ class SiglipImage(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         x, norm = self.vision.embed(pixels), self.vision.post_layernorm
-        sizes, merged = torch.ones_like(x[..., 0]), False
+        sizes, kept = torch.ones_like(x[..., 0]), self._kept if self.merging else {}
         for at, layer in enumerate(self.vision.layers):
-            if self.merging and at in self._kept:
+            if at in kept:
                 attention = self.head.scores(looks := norm(x)).softmax(-1).mean(1)
-                x, sizes = merge(x, sizes, looks, attention, self._kept[at])
-                merged = True
-            x = layer(x, sizes if merged else None)
+                x, sizes = merge(x, sizes, looks, attention, kept[at])
+            x = layer(x, sizes if kept and at >= min(kept) else None)
         return F.normalize(self.head(norm(x), sizes), dim=-1)
 
 
